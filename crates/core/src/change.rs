@@ -72,6 +72,15 @@ impl Change {
         self.before != self.after && (self.before.is_file() || self.after.is_file())
     }
 
+    /// `added`, `changed` or `deleted`, for one that touches a file.
+    pub fn kind(&self) -> &'static str {
+        match (self.before.is_file(), self.after.is_file()) {
+            (false, _) => "added",
+            (true, true) => "changed",
+            (true, false) => "deleted",
+        }
+    }
+
     pub fn reversed(&self) -> Self {
         Self { path: self.path.clone(), before: self.after, after: self.before }
     }

@@ -2,10 +2,12 @@
 //!
 //! A `note` is indexed by its `words` at once. Its `vector` is made later, in the `space` of the embedding
 //! model of the day. A `search` merges both, and `recall` keeps the little that is sure to be relevant.
+//! Notes that other machines have `shared` take part in both.
 
 mod note;
 mod recall;
 mod search;
+mod shared;
 mod space;
 mod vector;
 mod words;
@@ -19,10 +21,12 @@ use tiller_store::{StoreError, database};
 
 pub use note::{Category, Draft, Filter, Note, Origin};
 pub use recall::Recalled;
-pub use search::Hit;
+pub use search::{Hit, Query};
+pub use shared::{Model, Shared, Stock, Stocked, phrases};
 pub use space::Meaning;
 
 const FILE: &str = "memory.db";
+const SCHEMA: &str = include_str!("schema.sql");
 
 /// It has a file of its own, so that a hook never waits for it, and a run with no notes never opens it.
 pub struct Memory {
@@ -69,7 +73,7 @@ impl Memory {
         // A search reads every vector, and mapped pages need no copying.
         let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
                        PRAGMA mmap_size = 1073741824;";
-        Ok(Self { db: database::open(&path, pragmas, &[include_str!("schema.sql")])?, path })
+        Ok(Self { db: database::open(&path, pragmas, &[SCHEMA])?, path })
     }
 
     pub fn exists(folder: &Path) -> bool {

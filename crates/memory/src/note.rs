@@ -54,7 +54,11 @@ pub struct Origin {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Note {
-    pub id: u32,
+    /// `None` for another machine's.
+    pub id: Option<u32>,
+    /// That machine's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
     #[serde(flatten)]
     pub content: Draft,
     /// Milliseconds since 1970.
@@ -71,11 +75,16 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Its tags, as notes hold them.
+    pub fn tidy_tags(&self) -> BTreeSet<String> {
+        tidy(&self.tags)
+    }
+
     /// The ids of the notes that pass, in no order.
     pub(crate) fn ids(&self, db: &Connection) -> rusqlite::Result<Vec<u32>> {
         let project = self.project.clone().map(|project| ("project IN ('', ?)", project));
         let category = self.category.map(|category| ("category = ?", category.name().to_owned()));
-        let tags = tidy(&self.tags).into_iter().map(|tag| ("? IN (SELECT value FROM json_each(tags))", tag));
+        let tags = self.tidy_tags().into_iter().map(|tag| ("? IN (SELECT value FROM json_each(tags))", tag));
         let (terms, values): (Vec<_>, Vec<_>) = project.into_iter().chain(category).chain(tags).unzip();
         let sql = format!("SELECT id FROM notes WHERE {}", [&["1"], &terms[..]].concat().join(" AND "));
         db.prepare(&sql)?.query_map(params_from_iter(values), |row| row.get(0))?.collect()
@@ -88,6 +97,10 @@ fn tidy(tags: &[String]) -> BTreeSet<String> {
 }
 
 impl Draft {
+    pub(crate) fn words(&self) -> String {
+        words::indexed(&format!("{} {}", self.text, self.tags.join(" ")))
+    }
+
     fn check(&self) -> Result<(), MemoryError> {
         let problem = match () {
             () if self.text.len() > MAX_BYTES => format!("the note is over {MAX_BYTES} bytes"),
@@ -123,7 +136,7 @@ impl Draft {
             turn
         ];
         let id = db.prepare_cached("REPLACE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.insert(row)?;
-        let words = words::indexed(&format!("{} {}", self.text, Vec::from_iter(tags).join(" ")));
+        let words = Self { tags: Vec::from_iter(tags), ..self.clone() }.words();
         db.prepare_cached("REPLACE INTO words (rowid, text) VALUES (?, ?)")?.execute(params![id, words])?;
         Ok(id as u32)
     }
@@ -142,7 +155,7 @@ pub(crate) fn load(db: &Connection, id: u32) -> rusqlite::Result<Note> {
             project: Some(project).filter(|project| !project.is_empty()),
             origin: session.zip(turn).map(|(session, turn)| Origin { session: SessionId(session), turn }),
         };
-        Ok(Note { id, content, at: row.get(4)? })
+        Ok(Note { id: Some(id), by: None, content, at: row.get(4)? })
     })
 }
 

@@ -7,7 +7,7 @@ use tiller_store::database::now;
 
 use crate::search::Evidence;
 use crate::words::terms;
-use crate::{Filter, Hit, Meaning, Memory, MemoryError, Note};
+use crate::{Hit, Memory, MemoryError, Note, Query};
 
 const MAX_NOTES: usize = 3;
 /// Of 300, some are left for the mark that the agent puts in front.
@@ -35,12 +35,10 @@ impl Memory {
     /// Of the relevant notes, only those that `holds` is true of are recalled.
     pub fn recall(
         &self,
-        task: &str,
-        meaning: Option<&Meaning>,
-        filter: &Filter,
+        task: &Query,
         mut holds: impl FnMut(&Note) -> bool,
     ) -> Result<Recalled, MemoryError> {
-        let terms = terms(task);
+        let terms = terms(task.text);
         let telling = terms.iter().filter(|term| !term.is_generic).count();
         if telling == 0 {
             return Ok(Recalled::default());
@@ -50,7 +48,7 @@ impl Memory {
                 || usize::from(evidence.telling) >= telling.min(2) && evidence.words >= MOST_WORDS
                 || evidence.telling >= MANY_WORDS.0 && evidence.words >= MANY_WORDS.1
         };
-        let hits = self.rank(&terms, meaning, filter, is_relevant, CANDIDATES)?;
+        let hits = self.rank(&terms, task, is_relevant, CANDIDATES)?;
         Ok(Recalled::of(hits.into_iter().filter(|hit| holds(&hit.note)).take(MAX_NOTES).collect()))
     }
 }
@@ -69,13 +67,14 @@ impl Recalled {
 }
 
 /// On one line, so that no note can pass for a message of its own.
-fn line(Note { content, at, .. }: &Note) -> String {
+fn line(Note { content, at, by, .. }: &Note) -> String {
     let age = match (now() - at) / (24 * 60 * 60 * 1000) {
         ..1 => "today".into(),
         days => format!("{} ago", count(days, "day")),
     };
-    let words: Vec<_> = content.text.split_whitespace().collect();
-    format!("\n- ({}, {age}) {}", content.category.name(), words.join(" "))
+    let by = by.as_ref().map(|name| format!(", from {name}")).unwrap_or_default();
+    let line = format!("({}, {age}{by}) {}", content.category.name(), content.text);
+    format!("\n- {}", line.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 fn within(mut line: String, tokens: u64) -> String {

@@ -4,11 +4,11 @@ use rusqlite::{Connection, OptionalExtension, params};
 use tiller_model::{EmbedError, Embedder};
 
 use crate::vector::Vector;
-use crate::{Memory, MemoryError};
+use crate::{Memory, MemoryError, Model};
 
 /// It goes with every request. A server may answer to any name, so only this shows which model answered.
 const PROBE: &str = "Which model is this?";
-const SAME_MODEL: f32 = 0.99;
+pub(crate) const SAME_MODEL: f32 = 0.99;
 /// Some models find any two texts much alike. These have nothing in common, so they show how much.
 const UNRELATED: [&str; 6] = [
     "The invoice total is rounded to cents",
@@ -26,37 +26,46 @@ const LENGTHS: [usize; 2] = [1200, 250];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Space {
-    id: i64,
-    baseline: f32,
+    pub id: i64,
+    pub baseline: f32,
 }
 
 /// A query, as the model of the day understands it.
 pub struct Meaning {
+    pub model: Model,
     space: Space,
-    vector: Vector,
+    pub(crate) vector: Vector,
 }
 
 impl Space {
-    fn key(self, note: u32) -> i64 {
+    pub fn key(self, note: u32) -> i64 {
         self.id << 32 | i64::from(note)
     }
 }
 
 impl Meaning {
-    /// Gives each wanted note of a range its similarity: about 0 for an unrelated one and 1 for the same text,
-    /// whatever the model.
+    /// About 0 for an unrelated text and 1 for the same, whatever the model.
+    fn similarity(&self, other: &[u8]) -> f32 {
+        (self.vector.cosine(other) - self.space.baseline) / (1.0 - self.space.baseline)
+    }
+
+    pub(crate) fn similarity_to(&self, parts: &[i8]) -> f32 {
+        self.similarity(&Vector::of_parts(parts).0)
+    }
+
+    /// Gives each wanted note of a range its similarity.
     pub(crate) fn compare(
         &self,
         db: &Connection,
         (first, last): (u32, u32),
         mut take: impl FnMut(u32, &dyn Fn() -> f32),
     ) -> rusqlite::Result<()> {
-        let Self { space, vector } = self;
+        let space = self.space;
         let mut scan = db.prepare("SELECT id, vector FROM vectors WHERE id BETWEEN ? AND ?")?;
         let mut rows = scan.query([space.key(first), space.key(last)])?;
         while let Some(row) = rows.next()? {
             let (key, other): (i64, _) = (row.get(0)?, row.get_ref(1)?.as_blob()?);
-            take(key as u32, &|| (vector.cosine(other) - space.baseline) / (1.0 - space.baseline));
+            take(key as u32, &|| self.similarity(other));
         }
         Ok(())
     }
@@ -69,7 +78,10 @@ pub(crate) fn forget(db: &Connection, note: u32) -> rusqlite::Result<()> {
 impl Memory {
     pub async fn meaning(&self, embedder: &Embedder, query: &str) -> Result<Meaning, MemoryError> {
         let (space, mut vectors) = self.embed(embedder, &[query]).await?;
-        Ok(Meaning { space, vector: vectors.swap_remove(0) })
+        let probe = self
+            .read(|db| db.query_row("SELECT probe FROM spaces WHERE id = ?", [space.id], |row| row.get(0)))?;
+        let model = Model { name: embedder.model().into(), probe: Vector(probe).parts() };
+        Ok(Meaning { model, space, vector: vectors.swap_remove(0) })
     }
 
     /// Whether some notes lack a vector that this meaning could be compared with.

@@ -6,9 +6,17 @@ pub struct Vector(pub Vec<u8>);
 impl Vector {
     pub fn of(floats: &[f32]) -> Self {
         let peak = floats.iter().fold(f32::MIN_POSITIVE, |peak, part| peak.max(part.abs()));
-        let parts: Vec<_> = floats.iter().map(|part| (part / peak * 127.0).round() as i8 as u8).collect();
+        Self::of_parts(&floats.iter().map(|part| (part / peak * 127.0).round() as i8).collect::<Vec<_>>())
+    }
+
+    pub fn of_parts(parts: &[i8]) -> Self {
+        let parts: Vec<_> = parts.iter().map(|part| *part as u8).collect();
         let scale = (dot(&parts, &parts).max(1) as f32).sqrt().recip();
         Self([&scale.to_le_bytes()[..], &parts].concat())
+    }
+
+    pub fn parts(&self) -> Vec<i8> {
+        self.0.iter().skip(size_of::<f32>()).map(|part| *part as i8).collect()
     }
 
     /// 0 if the other has another length.

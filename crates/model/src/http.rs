@@ -31,7 +31,7 @@ pub fn root_cause(error: reqwest::Error) -> String {
     cause.to_string().split(" (os error").next().unwrap_or_default().to_lowercase()
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
         // Servers print `0.0.0.0` as their address, and connecting to it stays on this machine.

@@ -14,7 +14,9 @@ use axum::routing::post;
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use tiller_guard::secret::Secrets;
-use tiller_observe::otlp::{self, Compression, Encoding, Export, MAX_BODY, OtlpError, Signal, Taken};
+use tiller_observe::otlp::{
+    self, Compression, Content, Encoding, Export, MAX_BODY, OtlpError, Signal, Taken,
+};
 use tiller_store::Store;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -75,12 +77,12 @@ impl From<OtlpError> for Refusal {
 }
 
 impl Queue {
-    pub fn start(store: Store, secrets: Secrets) -> Self {
+    pub fn start(store: Store, secrets: Secrets, forward: Option<Content>) -> Self {
         let (jobs, mut waiting) = mpsc::channel::<Job>(QUEUED_REQUESTS);
         std::thread::spawn(move || {
             while let Some(job) = waiting.blocking_recv() {
                 // An exporter that has hung up sends the same again, which counts once.
-                drop(job.done.send(otlp::take(&store, &secrets, job.export)));
+                drop(job.done.send(otlp::take(&store, &secrets, job.export, forward)));
             }
         });
         Self { jobs, room: Arc::new(Semaphore::new(QUEUED_BYTES)), intake: Arc::default() }

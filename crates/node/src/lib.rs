@@ -3,6 +3,7 @@
 
 mod door;
 mod error;
+mod export;
 mod follow;
 mod identity;
 mod ingest;
@@ -11,6 +12,7 @@ mod sense;
 mod serve;
 
 pub use error::NodeError;
+pub use export::{ExportError, Exported, Exporter};
 pub use ingest::Intake;
 pub use life::{Node, Running};
 pub use serve::{Duties, Status};

@@ -10,6 +10,7 @@ use axum::{Json, Router, middleware};
 use serde::{Deserialize, Serialize};
 use tiller_guard::secret::Secrets;
 use tiller_observe::Importer;
+use tiller_observe::otlp::Content;
 use tiller_store::Store;
 use tiller_store::database::now;
 use tokio::net::TcpListener;
@@ -31,6 +32,8 @@ pub struct Duties {
     pub port: Option<u16>,
     pub secrets: Secrets,
     pub importer: Importer,
+    /// Whether the telemetry that it receives is queued to be passed on, and with what.
+    pub forward: Option<Content>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -99,7 +102,7 @@ impl Node {
             version: env!("CARGO_PKG_VERSION").into(),
             started: now(),
         };
-        let queue = Queue::start(Store::open(&self.data)?, duties.secrets);
+        let queue = Queue::start(Store::open(&self.data)?, duties.secrets, duties.forward);
         let routes = routes(&node, queue, sense::start(Store::open(&self.data)?), self.token()?);
         follow::start(Store::open(&self.data)?, duties.importer);
         Ok((gate, node, axum::serve(listener, routes)))

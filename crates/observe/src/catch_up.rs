@@ -89,6 +89,12 @@ impl Importer {
     }
 }
 
+/// Brings the turns up to date without reading any transcript, and returns the last event that they count.
+pub fn digest_turns(store: &Store) -> Result<i64, StoreError> {
+    derive(store, Depth::Events)?;
+    store.digested()
+}
+
 /// Brings the turns up to date, and beside that the search index.
 fn derive(store: &Store, depth: Depth) -> Result<(), StoreError> {
     let (last, folder) = (store.last_event()?, store.folder());

@@ -1,4 +1,4 @@
-//! Where a checkout's HEAD is, read from git's own files, since a hook has no time to run git.
+//! Where a checkout's HEAD and its origin are, read from git's own files, since a hook has no time to run git.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -39,6 +39,22 @@ impl fmt::Display for Head {
         write!(f, "now on {}", self.branch.as_deref().unwrap_or("no branch"))?;
         self.last_move.as_ref().map_or(Ok(()), |words| write!(f, " ({words})"))
     }
+}
+
+/// The URL of a main checkout's remote `origin`, or else of its first. `None` where none can be read.
+pub fn origin_of(checkout: &Path) -> Option<String> {
+    let config = tail(&checkout.join(".git/config"), 1 << 20).ok()?;
+    let (mut section, mut urls) = ("", Vec::new());
+    for line in config.lines().map(str::trim) {
+        match line.split_once('=') {
+            _ if line.starts_with('[') => section = line,
+            Some((key, url)) if section.starts_with("[remote ") && key.trim().eq_ignore_ascii_case("url") => {
+                urls.push((!section.starts_with("[remote \"origin\""), url.trim().trim_matches('"')));
+            }
+            _ => {}
+        }
+    }
+    urls.into_iter().min_by_key(|(is_other, _)| *is_other).map(|(_, url)| url.into())
 }
 
 /// The last bytes of a regular file, as text.

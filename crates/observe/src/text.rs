@@ -10,3 +10,8 @@ pub fn gist(text: &str, most: usize) -> String {
     }
     line
 }
+
+/// As much of the text's start as fits in `bytes`.
+pub fn clip(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

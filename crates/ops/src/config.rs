@@ -28,6 +28,10 @@ pub fn shown(key: &[String], value: &Value) -> Value {
         ([.., table, name], Some(text)) if table == "env" || table == "headers" => {
             tiller_mcp::is_literal_secret(name, text)
         }
+        ([table, name], Some(url)) if table == "postgres" && name == "url" => {
+            url.contains("password=")
+                || url.split_once('@').is_some_and(|(user, _)| user.matches(':').count() > 1)
+        }
         ([.., name], Some(_)) => name == "api_key",
         _ => false,
     };

@@ -233,5 +233,6 @@ fn keys(settings: &Settings) -> Vec<String> {
     all.flat_map(|(stored, variable)| [stored.clone(), named(variable)])
         .chain([settings.embedding.api_key.clone()])
         .flatten()
+        .chain(crate::share::keys(settings))
         .collect()
 }

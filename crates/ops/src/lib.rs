@@ -31,6 +31,7 @@ pub mod rpc;
 mod serve;
 mod served;
 mod settings;
+mod share;
 mod skills;
 mod status;
 mod test;
@@ -78,6 +79,7 @@ pub const TABLE: &[Entry] = &[
     entry::<record::sql::Sql>(),
     entry::<record::export::Export>(),
     entry::<record::import::Import>(),
+    entry::<share::sync::Sync>(),
     entry::<memory::commands::List>(),
     entry::<memory::commands::Add>(),
     entry::<memory::commands::Search>(),

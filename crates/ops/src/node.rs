@@ -5,6 +5,7 @@ use serde::Serialize;
 use tiller_core::units::{count, some_of};
 use tiller_host::Daemon;
 use tiller_node::{Duties, Node, Running};
+use tiller_observe::otlp::Content;
 use tokio::process::Command;
 
 use crate::operation::{Operation, Output};
@@ -57,13 +58,19 @@ impl Operation for Start {
             let start = async { Ok::<_, Error>(node.start(&mut serve, self.port).await?) };
             return Ok(State { running: true, node: Some(context.front.unless_stopped(start).await?) });
         }
-        let secrets = crate::context::secrets(&store, &context.user_settings()?)?;
-        let duties = Duties { port: self.port, secrets, importer };
+        let settings = context.user_settings()?;
+        let secrets = crate::context::secrets(&store, &settings)?;
+        let forward =
+            (settings.otlp.endpoint.is_some() && settings.otlp.forward).then(|| Content::of(&settings.otlp));
+        let duties = Duties { port: self.port, secrets, importer, forward };
         let listening = |node: &Running| context.notice(&format!("the node listens at {}", node.url));
         let mut stop = context.front.stop.clone();
         // A front end that is gone has asked as plainly as one can.
         let interrupt = async { drop(stop.wait_for(|stop| *stop).await) };
-        let sessions = |closing| crate::fleet::start(context, closing);
+        let sessions = |closing| {
+            crate::share::courier::start(store, settings);
+            crate::fleet::start(context, closing)
+        };
         Ok(State { running: false, node: Some(node.serve(duties, sessions, listening, interrupt).await?) })
     }
 }

@@ -200,6 +200,7 @@ impl OpenSession {
         drop(self.context.front.unless_stopped(async { Ok::<_, Error>(self.warming.lock().await) }).await?);
         let result = self.recollection.turn(&self.host(), &mut agent, order).await;
         self.id.replace(agent.id().cloned());
+        crate::share::after_turn(&self.host()).await;
         Ok(result?)
     }
 

@@ -16,8 +16,10 @@ const VARIABLES: [(&str, &str); 3] =
     [("model.base_url", "BASE_URL"), ("model.name", "MODEL"), ("model.api_key", "API_KEY")];
 const EMBEDDING_VARIABLES: [(&str, &str); 3] =
     [("embedding.base_url", "BASE_URL"), ("embedding.model", "MODEL"), ("embedding.api_key", "API_KEY")];
+const SHARING_VARIABLES: [(&str, &str); 2] =
+    [("postgres.url", "POSTGRES_URL"), ("otlp.endpoint", "OTLP_ENDPOINT")];
 /// They bear on the notes and the record of every project, so no one project's file may set them.
-const USERS_ONLY: [&str; 2] = ["embedding.", "mcp.all_projects"];
+const USERS_ONLY: [&str; 5] = ["embedding.", "mcp.all_projects", "nodes.", "otlp.", "postgres."];
 
 pub struct Sources {
     /// The layers in force. A later one wins.
@@ -52,7 +54,7 @@ impl Sources {
             layers.extend(vllm);
         }
         layers.extend(own);
-        layers.extend(environment("EMBEDDING", EMBEDDING_VARIABLES));
+        layers.extend(machine_variables());
         Ok(Self { layers, needs_trust, is_trusted })
     }
 
@@ -67,7 +69,12 @@ impl Sources {
     }
 }
 
-fn environment(prefix: &str, variables: [(&str, &str); 3]) -> Vec<Layer> {
+/// The variables that set what no project may.
+pub fn machine_variables() -> Vec<Layer> {
+    [environment("EMBEDDING", EMBEDDING_VARIABLES), environment("TILLER", SHARING_VARIABLES)].concat()
+}
+
+fn environment<const N: usize>(prefix: &str, variables: [(&str, &str); N]) -> Vec<Layer> {
     let layer = |(key, suffix)| {
         let name = format!("{prefix}_{suffix}");
         let value = tiller_core::environment::text(&name);

@@ -11,6 +11,8 @@ mod findings;
 mod fleet;
 mod json;
 mod log;
+mod mirror;
+mod outbound;
 mod permissions;
 mod presence;
 mod project;
@@ -37,6 +39,8 @@ pub use error::StoreError;
 pub use filter::Filter;
 pub use findings::{Heeded, Noticed, Whose};
 pub use fleet::{Member, PortLease, Prompt, Receipt, Request, Ruling, Worktree};
+pub use mirror::Mirrored;
+pub use outbound::{Extent, Queued};
 pub use permissions::Permission;
 pub use presence::{Activity, Peer, Presence};
 pub use project::{checkout_of, project_of};
@@ -54,6 +58,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/2-telemetry.sql"),
     include_str!("migrations/3-watch.sql"),
     include_str!("migrations/4-fleet.sql"),
+    include_str!("migrations/5-outbound.sql"),
 ];
 
 pub struct Store {

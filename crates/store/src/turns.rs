@@ -101,6 +101,10 @@ impl IndexMut<Counter> for Counters {
 }
 
 impl Counters {
+    pub fn by_name(count: impl Fn(&str) -> u64) -> Self {
+        Self(COUNTERS.map(count))
+    }
+
     pub fn named(&self) -> impl Iterator<Item = (&'static str, u64)> {
         COUNTERS.into_iter().zip(self.0)
     }
@@ -150,6 +154,12 @@ impl Store {
     pub fn last_turn(&self, session: &SessionId) -> Result<Option<Turn>, StoreError> {
         let sql = select("id = ? ORDER BY turn DESC LIMIT 1");
         self.with(|db| db.prepare_cached(&sql)?.query_row([&session.0], turn).optional())
+    }
+
+    /// A session's turns from the one with this number on.
+    pub fn turns_from(&self, session: &SessionId, first: u32) -> Result<Vec<Turn>, StoreError> {
+        let sql = select("id = ? AND turn >= ? ORDER BY turn");
+        self.with(|db| db.prepare_cached(&sql)?.query_map(params![session.0, first], turn)?.collect())
     }
 
     /// The latest turns that pass the filter, newest first. With no `outcomes`, any will do.

@@ -44,12 +44,12 @@ fn export(signal: &str, service: &str, items: Value) -> Value {
 }
 
 #[track_caller]
-fn send(node: &Node, signal: &str, service: &str, items: Value) {
+pub fn send(node: &Node, signal: &str, service: &str, items: Value) {
     let answer = node.export(signal, export(signal, service, items));
     assert_eq!((answer.status, answer.body.as_str()), (200, "{}"));
 }
 
-fn span(trace: u32, id: u32, plain: Value) -> Value {
+pub fn span(trace: u32, id: u32, plain: Value) -> Value {
     json!({
         "traceId": format!("{trace:032x}"),
         "spanId": format!("{id:016x}"),
@@ -60,12 +60,12 @@ fn span(trace: u32, id: u32, plain: Value) -> Value {
     })
 }
 
-fn log(second: u64, plain: Value) -> Value {
+pub fn log(second: u64, plain: Value) -> Value {
     json!({"timeUnixNano": "0", "observedTimeUnixNano": NOON + second * 1_000_000_000, "attributes": attributes(plain)})
 }
 
 /// Claude Code's output tokens, from `start` to `second`.
-fn counter(temporality: u8, start: u64, second: u64, value: u64) -> Value {
+pub fn counter(temporality: u8, start: u64, second: u64, value: u64) -> Value {
     let point = json!({
         "attributes": attributes(json!({"session.id": "s", "type": "output", "model": "m"})),
         "startTimeUnixNano": NOON + start * 1_000_000_000,

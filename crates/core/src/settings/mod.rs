@@ -1,5 +1,6 @@
 //! Every setting, with its default.
 
+mod beyond;
 mod executor;
 mod fleet;
 mod layer;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use beyond::*;
 pub use executor::*;
 pub use fleet::*;
 pub use layer::{Layer, SettingsError};
@@ -44,6 +46,9 @@ pub struct Settings {
     /// The mode in which a new session starts, such as `research/deep`.
     pub mode: Option<String>,
     pub model: ModelSettings,
+    pub nodes: BTreeMap<String, RemoteNode>,
+    pub otlp: OtlpSettings,
+    pub postgres: PostgresSettings,
     pub record: RecordSettings,
     pub sandbox: SandboxSettings,
     pub secrets: SecretSettings,

@@ -15,6 +15,7 @@ pub fn is_secret_name(name: &str) -> bool {
     // Git refuses to start when `GIT_CONFIG_COUNT` is set and one of these is missing.
     !name.starts_with("GIT_CONFIG_KEY_")
         && (parts.iter().any(|part| listed(SECRET_PARTS, part))
+            || name == "TILLER_POSTGRES_URL"
             || matches!(&parts[..], [_, .., last] if last == "pass"))
 }
 

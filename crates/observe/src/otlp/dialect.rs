@@ -7,7 +7,7 @@ use super::attributes::Attributes;
 
 /// These report the sum of the model calls inside them, which report themselves too.
 const AGGREGATES: [&str; 3] = ["invoke_agent", "invoke_workflow", "create_agent"];
-const LOCAL_PROVIDERS: [&str; 4] = ["ollama", "llama.cpp", "vllm", "lmstudio"];
+const LOCAL_PROVIDERS: [&str; 5] = ["local", "ollama", "llama.cpp", "vllm", "lmstudio"];
 const MODEL: &[&str] = &["gen_ai.response.model", "gen_ai.request.model", "model"];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use flate2::read::{GzEncoder, MultiGzDecoder, ZlibDecoder};
 use prost::Message;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -96,6 +96,14 @@ impl Encoding {
             Self::Json => json!({"message": message}).to_string().into(),
         }
     }
+}
+
+/// The form in which Tiller sends an export: protobuf, gzipped.
+pub(super) fn pack(export: &impl Message) -> Vec<u8> {
+    let mut packed = Vec::new();
+    // From memory to memory, nothing can fail.
+    let _ = GzEncoder::new(&export.encode_to_vec()[..], flate2::Compression::fast()).read_to_end(&mut packed);
+    packed
 }
 
 impl Compression {

@@ -35,16 +35,7 @@ impl Operation for Files {
         let store = context.store()?;
         let changes =
             net(ledger(&store, &super::reachable(context, &store, &self.subject.session)?)?.turns());
-        let file = |Change { path, before, after }| {
-            let change = if !before.is_file() {
-                "added"
-            } else if after.is_file() {
-                "changed"
-            } else {
-                "deleted"
-            };
-            File { path: path.to_string(), change }
-        };
+        let file = |change: Change| File { path: change.path.to_string(), change: change.kind() };
         Ok(self.paging.page(changes.into_iter().filter(Change::touches_file).map(file)))
     }
 }

@@ -11,13 +11,16 @@ use super::{Notes, is_undone};
 use crate::context::Folder;
 use crate::list::{self, Paging, Row};
 use crate::operation::{Operation, Output, one_of};
-use crate::{About, Context, Error, View};
+use crate::{About, Context, Error, View, share};
 
 /// List this project's notes, the newest first
 #[derive(Args)]
 pub struct List {
     #[command(flatten)]
     choice: Choice,
+    /// List those that the rest of the team has kept instead
+    #[arg(long)]
+    team: bool,
     #[command(flatten)]
     paging: Paging,
 }
@@ -115,6 +118,10 @@ impl Operation for List {
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
         let (filter, Paging { from, limit }) = (self.choice.filter(context)?, &self.paging);
+        if self.team {
+            let team = share::required_team(&context.store()?, &context.user_settings()?).await?;
+            return Ok(self.paging.rest(team.list(&filter, *from, limit + 1).await?));
+        }
         let notes = Memory::open(&context.places.data)?.list(&filter, *from as usize, *limit as usize + 1)?;
         Ok(self.paging.rest(notes))
     }
@@ -125,14 +132,13 @@ impl Row for Note {
 
     fn cells(&self) -> Vec<String> {
         let Draft { text, category, tags, .. } = &self.content;
-        vec![
-            self.id.to_string(),
-            scope(self),
-            category.name().into(),
-            gist(&tags.join(","), 24),
-            gist(text, 80),
-        ]
+        vec![handle(self), scope(self), category.name().into(), gist(&tags.join(","), 24), gist(text, 80)]
     }
+}
+
+/// Its id, or for another machine's, that machine.
+fn handle(note: &Note) -> String {
+    note.id.map_or_else(|| gist(note.by.as_deref().unwrap_or_default(), 40), |id| id.to_string())
 }
 
 fn scope(note: &Note) -> String {
@@ -159,6 +165,7 @@ impl Operation for Add {
         };
         let ids = notes.memory.add(&texts.filter(|text| !text.is_empty()).map(draft).collect::<Vec<_>>())?;
         notes.with_embedder(async |embedder| notes.tidy(embedder).await).await?;
+        notes.share().await;
         Ok(Added { ids, project })
     }
 }
@@ -181,9 +188,10 @@ impl Operation for Search {
         let query = context.text(Some(self.query.join(" ")), "query").await?;
         let (filter, notes) =
             (self.choice.filter(context)?, Notes::open(context, &self.choice.folder.any()?)?);
-        let (meaning, most) =
-            (notes.meaning(&query).await?, self.paging.from as usize + self.paging.limit as usize + 1);
-        Ok(Found(self.paging.page(notes.memory.search(&query, meaning.as_ref(), &filter, most)?)))
+        let most = self.paging.from as usize + self.paging.limit as usize + 1;
+        Ok(Found(
+            self.paging.page(notes.seek(&query, &filter, |query| notes.memory.search(query, most)).await?),
+        ))
     }
 }
 
@@ -191,7 +199,7 @@ impl Output for Found {
     fn view(&self) -> View {
         let hit = |Hit { note, .. }: &Hit| {
             let Draft { text, category, tags, .. } = &note.content;
-            let about = format!("{}  {}  {}  {}", note.id, scope(note), category.name(), tags.join(","));
+            let about = format!("{}  {}  {}  {}", handle(note), scope(note), category.name(), tags.join(","));
             format!("{}\n  {}\n", about.trim_end(), text.replace('\n', "\n  "))
         };
         View::Text(match &self.0.items[..] {
@@ -208,8 +216,9 @@ impl Operation for Recall {
     async fn run(self, context: &Context) -> Result<Recalled, Error> {
         let (task, filter) = (context.text(self.task, "task").await?, self.choice.filter(context)?);
         let notes = Notes::open(context, &self.choice.folder.any()?)?;
-        let meaning = notes.meaning(&task).await?;
-        Ok(notes.memory.recall(&task, meaning.as_ref(), &filter, |note| !is_undone(&notes.store, note))?)
+        notes
+            .seek(&task, &filter, |task| notes.memory.recall(task, |note| !is_undone(&notes.store, note)))
+            .await
     }
 }
 
@@ -224,17 +233,17 @@ impl Operation for Forget {
     type Output = Forgotten;
 
     async fn run(self, context: &Context) -> Result<Forgotten, Error> {
-        Ok(Forgotten {
-            forgotten: Memory::open(&context.places.data)?.forget(&self.ids.into_iter().collect())?,
-        })
+        let forgotten = Memory::open(&context.places.data)?.forget(&self.ids.into_iter().collect())?;
+        share::with_team(&context.front, &context.store()?, &context.user_settings()?).await;
+        Ok(Forgotten { forgotten })
     }
 }
 
 impl Output for Forgotten {
     fn view(&self) -> View {
         View::Text(match &self.forgotten[..] {
-            [note] => format!("Forgot note {}: {}", note.id, note.content.text),
-            notes => format!("Forgot notes {}.", some_of(notes.iter().map(|note| note.id))),
+            [note] => format!("Forgot note {}: {}", handle(note), note.content.text),
+            notes => format!("Forgot notes {}.", some_of(notes.iter().map(handle))),
         })
     }
 }

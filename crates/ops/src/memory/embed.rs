@@ -78,7 +78,9 @@ impl Operation for Index {
             true
         };
         let index = async { Ok(Indexed { embedded: memory.catch_up(&embedder, progress).await? }) };
-        context.front.unless_stopped(index).await
+        let indexed = context.front.unless_stopped::<_, Error>(index).await?;
+        crate::share::with_team(&context.front, &context.store()?, &context.user_settings()?).await;
+        Ok(indexed)
     }
 }
 

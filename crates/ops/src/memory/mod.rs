@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 use tiller_core::event::Event;
 use tiller_core::fault::Fault;
 use tiller_core::ledger::Ledger;
-use tiller_core::settings::Layer;
+use tiller_core::settings::{Layer, Settings};
 use tiller_guard::secret::Secrets;
-use tiller_memory::{Meaning, Memory, MemoryError, Note};
+use tiller_memory::{Filter, Meaning, Memory, MemoryError, Note, Query};
 use tiller_model::Embedder;
 use tiller_store::Store;
 pub use turn::Recollection;
 
-use crate::{Context, Error};
+use crate::{Context, Error, share};
 
 /// How long a command that is about something else goes on embedding the notes that lack a vector.
 const CHORE: Duration = Duration::from_secs(2);
@@ -26,6 +26,7 @@ const CHORE: Duration = Duration::from_secs(2);
 struct Notes<'a> {
     context: &'a Context,
     store: Store,
+    settings: Settings,
     memory: Memory,
     secrets: Secrets,
     embedder: Option<Embedder>,
@@ -38,7 +39,26 @@ impl<'a> Notes<'a> {
         let secrets = crate::context::secrets(&store, &settings)?;
         tiller_agent::learn_top_dotenvs(tiller_store::checkout_of(folder), &secrets);
         let embedder = Embedder::new(&settings.embedding)?;
-        Ok(Self { context, store, memory: Memory::open(&context.places.data)?, secrets, embedder })
+        Ok(Self { context, store, settings, memory: Memory::open(&context.places.data)?, secrets, embedder })
+    }
+
+    /// Has `rank` look for a text among these notes and the team's.
+    async fn seek<T>(
+        &self,
+        text: &str,
+        filter: &Filter,
+        rank: impl FnOnce(&Query) -> Result<T, MemoryError>,
+    ) -> Result<T, Error> {
+        let (meaning, masked) = (self.meaning(text).await?, self.secrets.mask(text));
+        let meaning = meaning.as_ref();
+        let others =
+            share::notes(&self.context.front, &self.store, &self.settings, &masked, meaning, filter).await;
+        Ok(rank(&Query { text, meaning, filter, others: &others })?)
+    }
+
+    /// Lets the team know that the notes have changed.
+    async fn share(&self) {
+        share::with_team(&self.context.front, &self.store, &self.settings).await;
     }
 
     /// The query's meaning, if there is an embedder and it answers.

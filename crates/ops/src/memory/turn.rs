@@ -3,14 +3,16 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::convert::Infallible;
+use std::future::pending;
 
+use futures_util::FutureExt;
 use tiller_agent::turn::Order;
 use tiller_agent::{AgentError, Host, Session};
 use tiller_core::fault::Fault;
-use tiller_core::id::SessionId;
+use tiller_core::id::{Digest, SessionId};
 use tiller_core::outcome::{Outcome, TurnResult};
 use tiller_core::units::some_of;
-use tiller_memory::{Category, Draft, Filter, Memory, MemoryError, Note, Origin, Recalled};
+use tiller_memory::{Category, Draft, Filter, Memory, MemoryError, Note, Origin, Query, Recalled};
 use tiller_model::Embedder;
 use tiller_observe::gist;
 use tiller_store::project_of;
@@ -22,7 +24,7 @@ const GIST: (usize, usize) = (240, 320);
 
 /// The notes that each session has been reminded of since it was opened.
 #[derive(Default)]
-pub struct Recollection(RefCell<HashSet<(SessionId, u32)>>);
+pub struct Recollection(RefCell<HashSet<(SessionId, Digest)>>);
 
 impl Recollection {
     /// Runs a turn with the notes that bear on it, and leaves one of it if it is verified.
@@ -32,7 +34,8 @@ impl Recollection {
         agent: &mut Session,
         order: Order,
     ) -> Result<TurnResult, AgentError> {
-        let (task, has_notes) = (order.prompt.clone(), Memory::exists(&host.data));
+        let (task, has_team) = (order.prompt.clone(), host.settings.postgres.url.is_some());
+        let has_notes = has_team || Memory::exists(&host.data);
         let mut recalled = Recalled::default();
         if let Some(task) = task.as_ref().filter(|_| has_notes && host.settings.memory.recall) {
             match self.recall(host, agent.id(), task).await {
@@ -44,14 +47,18 @@ impl Recollection {
         let result = tokio::select! {
             biased;
             result = agent.turn(order) => result?,
-            never = embed_notes(host), if has_notes => match never {},
+            never = embed_notes(host).then(|()| pending::<Infallible>()), if has_notes => match never {},
         };
-        self.0.borrow_mut().extend(recalled.items.iter().map(|hit| (result.session.clone(), hit.note.id)));
+        self.0.borrow_mut().extend(recalled.items.iter().map(|hit| (result.session.clone(), key(&hit.note))));
         if result.outcome == Outcome::Verified
             && host.settings.memory.remember
             && let Err(error) = remember(host, task, &result)
         {
             host.notice(&format!("the turn left no note: {}", error.advice()));
+        }
+        if has_team {
+            // The team finds a note by its meaning only once it has a vector. One that is late follows later.
+            let _ = tokio::time::timeout(host.settings.memory.wait.0, embed_notes(host)).await;
         }
         Ok(result)
     }
@@ -64,9 +71,12 @@ impl Recollection {
         task: &str,
     ) -> Result<Recalled, MemoryError> {
         let (memory, mut meaning) = (Memory::open(&host.data)?, None);
-        if let Some(embedder) = embedder(host) {
+        let embedder = embedder(host);
+        if embedder.is_some() || host.settings.postgres.url.is_some() {
             tiller_agent::learn_top_dotenvs(&host.workspace, &host.secrets);
-            let task = host.secrets.mask(task);
+        }
+        let task = host.secrets.mask(task);
+        if let Some(embedder) = embedder {
             match tokio::time::timeout(host.settings.memory.wait.0, memory.meaning(&embedder, &task)).await {
                 Ok(Ok(found)) => meaning = Some(found),
                 Ok(Err(error)) => host.notice(&format!("recalling by words alone: {}", error.advice())),
@@ -78,23 +88,30 @@ impl Recollection {
         let holds = |note: &Note| {
             let is_known = session.is_some_and(|session| {
                 note.content.origin.as_ref().is_some_and(|origin| origin.session == *session)
-                    || self.0.borrow().contains(&(session.clone(), note.id))
+                    || self.0.borrow().contains(&(session.clone(), key(note)))
             });
             !is_known && !is_undone(&host.store, note)
         };
-        memory.recall(task, meaning.as_ref(), &filter, holds)
+        let meaning = meaning.as_ref();
+        let others =
+            crate::share::notes(&host.front, &host.store, &host.settings, &task, meaning, &filter).await;
+        memory.recall(&Query { text: &task, meaning, filter: &filter, others: &others }, holds)
     }
 }
 
-/// Embeds the notes that lack a vector, for as long as the turn beside it lasts.
-async fn embed_notes(host: &Host) -> Infallible {
+/// Another machine's note has no id here.
+fn key(note: &Note) -> Digest {
+    Digest::of(note.content.text.as_bytes())
+}
+
+/// Embeds the notes that lack a vector.
+async fn embed_notes(host: &Host) {
     if let Some(embedder) = embedder(host)
         && let Ok(memory) = Memory::open(&host.data)
     {
         // Recall reports the same troubles, and the next turn tries again.
         let _ = memory.catch_up(&embedder, |_| true).await;
     }
-    std::future::pending().await
 }
 
 /// `tiller model embed` and the `memory` commands say what is wrong with settings that make no embedder.

@@ -14,6 +14,7 @@ use super::scope::Scope;
 use super::show::{Time, duration, tokens};
 use crate::list::{List, Paging, table};
 use crate::operation::{Operation, Output};
+use crate::share::Whose;
 use crate::{About, Context, Error, View};
 
 #[derive(Args)]
@@ -23,6 +24,8 @@ struct Period {
     days: Option<u32>,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    whose: Whose,
 }
 
 #[derive(Args)]
@@ -116,11 +119,11 @@ impl Latest {
                 usage,
             }
         };
-        let draw = move |store: &tiller_store::Store| {
-            let turns = store.turns(&filter, outcomes, paging.from, paging.limit + 1)?;
+        let draw = move |store: &tiller_store::Store, filter: &Filter| {
+            let turns = store.turns(filter, outcomes, paging.from, paging.limit + 1)?;
             Ok(Turns(paging.rest(turns.into_iter().map(figures))))
         };
-        context.report(Depth::Events, draw).await
+        self.period.whose.report(context, Depth::Events, filter, draw).await
     }
 }
 
@@ -148,7 +151,10 @@ impl Operation for Summary {
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
         let (filter, _) = self.period.resolve()?;
-        context.report(Depth::Events, move |store| Ok(store.summary(&filter)?)).await
+        self.period
+            .whose
+            .report(context, Depth::Events, filter, |store, filter| Ok(store.summary(filter)?))
+            .await
     }
 }
 

@@ -25,7 +25,8 @@ const NOTABLE_BACKLOG: Size = Size::mib(128);
 impl Context {
     /// For what is the machine's, so that no project's file has a say in it.
     pub(crate) fn user_settings(&self) -> Result<Settings, Error> {
-        Ok(Layer::stack([&settings::layer(&self.places.settings_file())?])?)
+        let file = settings::layer(&self.places.settings_file())?;
+        Ok(Layer::stack([&file].into_iter().chain(&settings::machine_variables()))?)
     }
 
     pub fn prices(&self) -> Result<Prices, Error> {

@@ -9,6 +9,7 @@ use super::scope::Scope;
 use super::show::{csv, dollars, short};
 use crate::list::{List, Paging, table};
 use crate::operation::{Operation, Output, one_of};
+use crate::share::Whose;
 use crate::{About, Context, Error, View};
 
 const BAR_WIDTH: f64 = 16.0;
@@ -23,6 +24,8 @@ pub struct Usage {
     by: By,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    whose: Whose,
     /// Print every row as CSV
     #[arg(long)]
     csv: bool,
@@ -55,8 +58,9 @@ impl Operation for Usage {
 
     async fn run(self, context: &Context) -> Result<Report, Error> {
         let ((filter, zone), mut prices, by) = (self.scope.resolve()?, context.prices()?.warm(), self.by);
-        let draw = move |store: &_| Ok(tiller_observe::usage(store, &filter, by, &zone, &mut prices)?);
-        let report = context.report(Depth::Usage, draw).await?;
+        let draw =
+            move |store: &_, filter: &_| Ok(tiller_observe::usage(store, filter, by, &zone, &mut prices)?);
+        let report = self.whose.report(context, Depth::Usage, filter, draw).await?;
         let csv = self.csv.then(|| as_csv(&report.items));
         let page = self.paging.page(report.items.into_iter().map(|(key, spending)| Item { key, spending }));
         Ok(Report { by, page, total: report.total, unpriced: report.unpriced, csv })

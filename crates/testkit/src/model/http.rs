@@ -48,7 +48,7 @@ impl Received {
         }
         let mut body = vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body)?;
-        request.body = String::from_utf8(body).unwrap();
+        request.body = String::from_utf8_lossy(&body).into();
         Ok(Some(request))
     }
 }
