@@ -1,6 +1,8 @@
 //! The loop: ask the model, run its calls, and repeat until it claims to be done.
 
-use tiller_core::event::Event;
+use std::time::Instant;
+
+use tiller_core::event::{Event, Timing};
 use tiller_core::fault::Fault;
 use tiller_core::units::count;
 use tiller_model::{Client, Completion, Delta, ModelError};
@@ -39,7 +41,7 @@ impl Turn {
                 self.journal.tell(news)?;
             }
             self.journal.make_room(client, false).await?;
-            let Completion { reply, usage, finish } = match self.request(client).await {
+            let (Completion { reply, usage, finish }, timing) = match self.request(client).await {
                 Ok(completion) => completion,
                 Err(ModelError::Overflow { .. }) if self.journal.make_room(client, true).await? => continue,
                 Err(error) => return self.give_up_on(&error),
@@ -50,6 +52,7 @@ impl Turn {
                 local: client.is_local(),
                 reply: reply.clone(),
                 usage,
+                timing: Some(timing),
             })?;
 
             let remedy = if !reply.calls.is_empty() {
@@ -82,20 +85,26 @@ impl Turn {
     }
 
     /// Gets one reply, and shows it as it comes.
-    async fn request(&self, client: &Client) -> Result<Completion, ModelError> {
+    async fn request(&self, client: &Client) -> Result<(Completion, Timing), ModelError> {
         let (front, mut text, mut reasoning) =
             (&self.host.front, self.host.secrets.stream(), self.host.secrets.stream());
-        let show = |delta: Delta<'_>| match delta {
-            Delta::Text(more) => front.show(Update::Text(&text.push(more))),
-            Delta::Reasoning(more) => front.show(Update::Reasoning(&reasoning.push(more))),
-            Delta::Call => front.show(Update::Composing),
-            Delta::Notice(notice) => self.host.notice(notice),
+        let (sent, mut first_token_ms) = (Instant::now(), None);
+        let elapsed_ms = || sent.elapsed().as_millis() as u32;
+        let show = |delta: Delta<'_>| {
+            match delta {
+                Delta::Text(more) => front.show(Update::Text(&text.push(more))),
+                Delta::Reasoning(more) => front.show(Update::Reasoning(&reasoning.push(more))),
+                Delta::Call => front.show(Update::Composing),
+                Delta::Notice(notice) => return self.host.notice(notice),
+            }
+            first_token_ms.get_or_insert_with(elapsed_ms);
         };
         front.show(Update::Asking { model: client.name(), window: client.window() });
         let completion = client.complete(&self.journal.conversation.request(), show).await;
         front.show(Update::Reasoning(&reasoning.finish()));
         front.show(Update::Text(&text.finish()));
-        completion
+        let total_ms = elapsed_ms();
+        Ok((completion?, Timing { first_token_ms: first_token_ms.unwrap_or(total_ms), total_ms }))
     }
 
     /// Records the prompts that wait, and returns them.

@@ -51,6 +51,9 @@ pub enum Event {
         local: bool,
         reply: Reply,
         usage: Usage,
+        /// Known only where Tiller made the request.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        timing: Option<Timing>,
     },
     ToolAnswered {
         result: ToolResult,
@@ -145,6 +148,13 @@ impl Event {
     /// The kinds from which a [`Ledger`](crate::ledger::Ledger) is built.
     pub const LEDGER_KINDS: [&str; 6] =
         ["turn_started", "captured", "changed", "deferred", "restored", "turn_ended"];
+}
+
+/// How long a request took, with its retries.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    pub first_token_ms: u32,
+    pub total_ms: u32,
 }
 
 /// How much of a file the model has been shown.

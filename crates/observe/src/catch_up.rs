@@ -96,7 +96,7 @@ pub fn digest_turns(store: &Store) -> Result<i64, StoreError> {
 }
 
 /// Brings the turns up to date, and beside that the search index.
-fn derive(store: &Store, depth: Depth) -> Result<(), StoreError> {
+pub fn derive(store: &Store, depth: Depth) -> Result<(), StoreError> {
     let (last, folder) = (store.last_event()?, store.folder());
     let is_behind = depth == Depth::Search && SearchIndex::open(store)?.reach()? < last;
     std::thread::scope(|threads| {

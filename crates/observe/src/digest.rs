@@ -10,7 +10,7 @@ use tiller_core::message::{ToolCall, Usage};
 use tiller_core::outcome::Outcome;
 use tiller_core::report::Tests;
 use tiller_store::Counter::*;
-use tiller_store::{Counters, Logged, Store, StoreError, Turn};
+use tiller_store::{Calls, Counters, Detail, Logged, Store, StoreError, Turn};
 
 use crate::text::gist;
 use crate::watch::Script;
@@ -30,6 +30,7 @@ const KINDS: &[&str] = &[
 /// So that a transaction has few turns to write.
 const BATCH_EVENTS: usize = 1000;
 const MAX_TESTING: usize = 50;
+const MAX_TOOL_NAME: usize = 80;
 const SHELL_TOOLS: [&str; 7] =
     ["shell", "bash", "exec_command", "shell_command", "powershell", "run_command", "run_shell_command"];
 
@@ -85,10 +86,12 @@ fn begin(logged: &Logged, number: u32) -> Turn {
         counters: Counters::default(),
         usage: Usage::default(),
         testing: Vec::new(),
+        detail: Detail::default(),
     }
 }
 
 fn count(turn: &mut Turn, Logged { at, event, .. }: &Logged) {
+    time(&mut turn.detail, *at, event);
     let counters = &mut turn.counters;
     if turn.outcome.is_none() || matches!(event, Event::TurnEnded { .. }) {
         counters[DurationMs] = counters[DurationMs].max(at.saturating_sub(turn.started_at).max(0) as u64);
@@ -110,6 +113,8 @@ fn count(turn: &mut Turn, Logged { at, event, .. }: &Logged) {
         Event::ToolAnswered { result, .. } => {
             counters[if is_shell(&result.name) { FailedCommands } else { ToolErrors }] +=
                 u64::from(!result.ok);
+            let tool = gist(&result.name, MAX_TOOL_NAME);
+            *turn.detail.tools.entry(tool).or_default() += Calls { calls: 1, failures: (!result.ok).into() };
             if let Some(at) = turn.testing.iter().position(|call| *call == result.call) {
                 turn.testing.remove(at);
                 tested(counters, tiller_check::read((!result.ok).into(), &result.text).tests.as_ref());
@@ -131,6 +136,19 @@ fn count(turn: &mut Turn, Logged { at, event, .. }: &Logged) {
             counters[Interrupts] += u64::from(result.outcome == Outcome::Interrupted);
             counters[FilesChanged] = result.changed.len() as u64;
             (counters[Steps], turn.usage) = (result.steps.into(), result.usage);
+        }
+        _ => {}
+    }
+}
+
+/// Another agent's request is timed from the prompt or the result that it follows.
+fn time(detail: &mut Detail, at: i64, event: &Event) {
+    match event {
+        Event::TurnStarted { .. } | Event::ToolAnswered { .. } => detail.asked_at = Some(at),
+        Event::Replied { timing, .. } => {
+            let gap = detail.asked_at.take().and_then(|asked| u32::try_from(at.saturating_sub(asked)).ok());
+            detail.latencies.extend(timing.map(|timing| timing.total_ms).or(gap));
+            detail.first_tokens.extend(timing.map(|timing| timing.first_token_ms));
         }
         _ => {}
     }

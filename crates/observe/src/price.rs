@@ -7,9 +7,8 @@ use genai_prices::{PriceCalculation, PriceRequest, UsageKey};
 use tiller_core::message::Usage;
 use tiller_core::settings::{Dollars, Price, RecordSettings};
 use tiller_store::database::now;
-use tiller_store::{Tally, tier_of};
+use tiller_store::{PRICE_DAY_MS as DAY_MS, Tally, tier_of};
 
-const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 const READ: UsageKey = UsageKey::CACHE_READ_TOKENS;
 const WRITE: UsageKey = UsageKey::CACHE_WRITE_TOKENS;
 const WRITE_1H: UsageKey = UsageKey::CACHE_WRITE_1H_TOKENS;

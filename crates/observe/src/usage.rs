@@ -1,14 +1,16 @@
 //! Tokens and their cost, summed by time, model, agent, project or session.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::AddAssign;
 
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
+use tiller_core::id::SessionId;
 use tiller_core::message::Usage;
-use tiller_store::{Filter, Owner, Store, StoreError, Tally};
+use tiller_store::{Filter, Group, Spent, Store, StoreError, Tally};
 
 use crate::Prices;
+use crate::calendar::Step;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,7 +25,7 @@ pub enum By {
     Session,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Spending {
     pub usage: Usage,
     /// `None` if any of the tokens has no known price.
@@ -49,17 +51,49 @@ impl Default for Spending {
 }
 
 impl Spending {
-    fn add(&mut self, tally: &Tally<'_>, cost: Option<f64>) {
-        self.usage += tally.usage;
-        self.responses += tally.responses;
-        self.known_cost_usd += cost.unwrap_or(0.0);
-        self.cost_usd = self.cost_usd.and(cost).and(Some(self.known_cost_usd));
+    /// That of a session and its subagents.
+    pub fn of_session(store: &Store, session: &SessionId, prices: &mut Prices) -> Result<Self, StoreError> {
+        let mut sum = Self::default();
+        store.tallies_of(session, |tally| sum += Self::of(&tally, prices))?;
+        Ok(sum.rounded())
+    }
+
+    pub(crate) fn of(tally: &Tally<'_>, prices: &mut Prices) -> Self {
+        let cost_usd = prices.cost(tally);
+        Self {
+            usage: tally.usage,
+            cost_usd,
+            known_cost_usd: cost_usd.unwrap_or(0.0),
+            responses: tally.responses,
+        }
     }
 
     /// Without the noise that summing leaves in the last digits.
-    fn round(&mut self) {
-        self.known_cost_usd = (self.known_cost_usd * 1e9).round() / 1e9;
-        self.cost_usd = self.cost_usd.and(Some(self.known_cost_usd));
+    pub(crate) fn rounded(self) -> Self {
+        let known_cost_usd = (self.known_cost_usd * 1e9).round() / 1e9;
+        Self { known_cost_usd, cost_usd: self.cost_usd.and(Some(known_cost_usd)), ..self }
+    }
+}
+
+impl AddAssign for Spending {
+    fn add_assign(&mut self, other: Self) {
+        self.usage += other.usage;
+        self.responses += other.responses;
+        self.known_cost_usd += other.known_cost_usd;
+        self.cost_usd = self.cost_usd.and(other.cost_usd).and(Some(self.known_cost_usd));
+    }
+}
+
+impl UsageReport {
+    /// Adds a tally to the total, and returns what it comes to.
+    pub(crate) fn count(&mut self, tally: &Tally<'_>, prices: &mut Prices) -> Spending {
+        let spending = Spending::of(tally, prices);
+        if spending.cost_usd.is_none() && !self.unpriced.iter().any(|model| model == tally.model) {
+            self.unpriced.push(tally.model.into());
+            self.unpriced.sort();
+        }
+        self.total += spending;
+        spending
     }
 }
 
@@ -70,53 +104,38 @@ pub fn usage(
     zone: &TimeZone,
     prices: &mut Prices,
 ) -> Result<UsageReport, StoreError> {
-    let owner = match by {
-        By::Agent => Some(Owner::Executor),
-        By::Project => Some(Owner::Project),
-        By::Session => Some(Owner::Session),
-        _ => None,
-    };
     let (mut report, mut sums) = (UsageReport::default(), HashMap::<String, Spending>::new());
-    // Rows come in order of time, so the last one's period is nearly always the next one's too.
-    let mut period = (None, String::new());
-    store.snapshot(|| {
-        let owners = owner.map(|owner| store.owners(owner)).transpose()?.unwrap_or_default();
-        store.tallies(filter, |session, tally| {
+    if by == By::Session {
+        let mut numbered = BTreeMap::<i64, Spending>::new();
+        store.snapshot(|| {
+            store.tallies(filter, |number, tally| {
+                *numbered.entry(number).or_default() += report.count(&tally, prices)
+            })?;
+            numbered.into_iter().try_for_each(|(number, spending)| {
+                store
+                    .spender(number)
+                    .map(|owner| *sums.entry(owner.unwrap_or_default()).or_default() += spending)
+            })
+        })?;
+    } else {
+        let add = |day, group: Group<Spent>| {
             let key = match by {
-                By::Model => tally.model,
-                By::Agent | By::Project | By::Session => owners.get(&session).map_or("", String::as_str),
-                By::Day | By::Week | By::Month => {
-                    if period.0 != Some(tally.at) {
-                        period = (Some(tally.at), period_of(tally.at, by, zone));
-                    }
-                    &period.1
-                }
+                By::Day => Step::Day.first_day(day, zone).to_string(),
+                By::Week => Step::Week.first_day(day, zone).to_string(),
+                By::Month => Step::Month.first_day(day, zone).strftime("%Y-%m").to_string(),
+                By::Agent => group.executor.clone(),
+                By::Project => group.project.clone(),
+                By::Model | By::Session => group.model.clone(),
             };
-            let cost = prices.cost(&tally);
-            if cost.is_none() && !report.unpriced.iter().any(|model| model == tally.model) {
-                report.unpriced.push(tally.model.into());
-            }
-            report.total.add(&tally, cost);
-            match sums.get_mut(key) {
-                Some(sum) => sum.add(&tally, cost),
-                None => sums.entry(key.into()).or_default().add(&tally, cost),
-            }
-        })
-    })?;
-    report.items = sums.into_iter().collect();
-    report.items.iter_mut().map(|(_, sum)| sum).chain([&mut report.total]).for_each(Spending::round);
+            let sum = sums.entry(key).or_default();
+            group.tallies().for_each(|tally| *sum += report.count(&tally, prices));
+        };
+        store.sums(filter, |at| Step::Day.period(at, zone), add)?;
+    }
+    report.items = sums.into_iter().map(|(key, sum)| (key, sum.rounded())).collect();
     report.items.sort_unstable_by(|(a, first), (b, second)| match by {
         By::Day | By::Week | By::Month => a.cmp(b),
         _ => second.usage.total().cmp(&first.usage.total()).then_with(|| a.cmp(b)),
     });
-    Ok(report)
-}
-
-fn period_of(at: i64, by: By, zone: &TimeZone) -> String {
-    let day = zone.to_datetime(Timestamp::from_millisecond(at).unwrap_or_default()).date();
-    match by {
-        By::Month => day.strftime("%Y-%m").to_string(),
-        By::Week => day.saturating_sub(day.weekday().to_monday_zero_offset().days()).to_string(),
-        _ => day.to_string(),
-    }
+    Ok(UsageReport { total: report.total.rounded(), ..report })
 }

@@ -9,6 +9,7 @@ use tiller_core::id::SessionId;
 use tiller_core::ledger::{Ledger, net};
 use tiller_core::settings::Layer;
 use tiller_core::units::count;
+use tiller_guard::secret::Secrets;
 use tiller_store::{Session, Store};
 use tiller_workspace::snapshot::Vault;
 
@@ -78,13 +79,28 @@ pub async fn of_session(
 
 /// Changes as one diff, with secrets masked.
 pub async fn patch(host: &Host, changes: &[Change]) -> Result<Vec<u8>, Error> {
-    let vault = Vault::open(&host.data, &host.workspace)?;
-    host.learn_secrets().await;
-    let mut bytes = Vec::new();
-    for change in changes.iter().filter(|change| change.touches_file()) {
-        bytes.extend(tiller_agent::patch::of(&vault, change, &host.secrets)?);
+    Patcher::of(host).await?.patch(changes)
+}
+
+/// Makes many diffs for the price of one look at the workspace's secrets.
+pub struct Patcher {
+    vault: Vault,
+    secrets: Secrets,
+}
+
+impl Patcher {
+    pub async fn of(host: &Host) -> Result<Self, Error> {
+        host.learn_secrets().await;
+        Ok(Self { vault: Vault::open(&host.data, &host.workspace)?, secrets: host.secrets.clone() })
     }
-    Ok(bytes)
+
+    pub fn patch(&self, changes: &[Change]) -> Result<Vec<u8>, Error> {
+        let mut bytes = Vec::new();
+        for change in changes.iter().filter(|change| change.touches_file()) {
+            bytes.extend(tiller_agent::patch::of(&self.vault, change, &self.secrets)?);
+        }
+        Ok(bytes)
+    }
 }
 
 /// The changes in effect, or else the ones last undone.

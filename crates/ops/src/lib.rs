@@ -45,11 +45,14 @@ mod watch;
 
 pub use context::Context;
 pub use error::Error;
+pub use fleet::board::Tile;
 pub use fleet::socket::call_node;
 pub use mode::{Mode, Modes, Origin};
 pub use open::{Earlier, OpenSession};
 pub use operation::{About, Entry, Manner, Reply, Role, View};
 pub use places::Places;
+pub use record::machine::Load;
+pub use record::show::{dollars, project_name, short};
 pub use turn::{Limits, Terms};
 
 use crate::operation::entry;
@@ -68,15 +71,27 @@ pub const TABLE: &[Entry] = &[
     entry::<tools::List>(),
     entry::<tools::Verify>(),
     entry::<trust::Trust>(),
+    entry::<fleet::board::Top>(),
     entry::<record::usage::Usage>(),
     entry::<record::search::Search>(),
     entry::<record::session::List>(),
     entry::<record::session::Show>(),
+    entry::<record::outline::Outline>(),
+    entry::<record::replay::Replay>(),
+    entry::<record::spans::OfSession>(),
     entry::<record::session::Delete>(),
     entry::<record::metrics::Last>(),
     entry::<record::metrics::Summary>(),
     entry::<record::metrics::Failures>(),
+    entry::<record::trends::Trends>(),
+    entry::<record::trends::Leaders>(),
+    entry::<record::machine::Machine>(),
+    entry::<record::spans::List>(),
+    entry::<record::spans::Show>(),
     entry::<record::sql::Sql>(),
+    entry::<record::views::List>(),
+    entry::<record::views::Save>(),
+    entry::<record::views::Remove>(),
     entry::<record::export::Export>(),
     entry::<record::import::Import>(),
     entry::<share::sync::Sync>(),
@@ -117,6 +132,7 @@ pub const TABLE: &[Entry] = &[
     entry::<fleet::control::Start>(),
     entry::<fleet::control::Send>(),
     entry::<fleet::wait::Wait>(),
+    entry::<fleet::turns::Turns>(),
     entry::<fleet::control::Interrupt>(),
     entry::<fleet::control::Pause>(),
     entry::<fleet::control::Resume>(),
@@ -150,6 +166,8 @@ pub const TABLE: &[Entry] = &[
 pub const NOUNS: &[(&str, &str)] = &[
     ("tools", "List and try the model's built-in tools"),
     ("metrics", "Show how turns went"),
+    ("trace", "Look at the traces that came over OTLP"),
+    ("view", "Save SQL queries under a name"),
     ("memory", "Keep and find the notes that agents are reminded of"),
     ("model", "List, choose, try and set up models"),
     ("connection", "Name model endpoints, and keep their keys"),

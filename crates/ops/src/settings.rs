@@ -19,7 +19,7 @@ const EMBEDDING_VARIABLES: [(&str, &str); 3] =
 const SHARING_VARIABLES: [(&str, &str); 2] =
     [("postgres.url", "POSTGRES_URL"), ("otlp.endpoint", "OTLP_ENDPOINT")];
 /// They bear on the notes and the record of every project, so no one project's file may set them.
-const USERS_ONLY: [&str; 5] = ["embedding.", "mcp.all_projects", "nodes.", "otlp.", "postgres."];
+const USERS_ONLY: [&str; 6] = ["embedding.", "mcp.all_projects", "nodes.", "otlp.", "postgres.", "telegram."];
 
 pub struct Sources {
     /// The layers in force. A later one wins.

@@ -35,4 +35,5 @@ pub use inside::enter_if_runner;
 pub use lease::remove as remove_state;
 pub use meter::cpu_time;
 pub use network::{Forward, Lessor};
+pub use platform::memory_by_thread;
 pub use sandbox::{Sandbox, Spec, View};

@@ -131,6 +131,11 @@ pub fn memory(pid: Pid) -> u64 {
     ask("/bin/ps", &["-o", "rss=", "-p", &pid.to_string()]).parse::<u64>().map_or(0, |kib| kib << 10)
 }
 
+/// macOS does not say which thread started a process.
+pub fn memory_by_thread(_process: u32) -> std::collections::HashMap<String, u64> {
+    std::collections::HashMap::new()
+}
+
 /// The CPU time of a process, and of the children that it has waited for.
 pub fn cpu_time(pid: Pid) -> std::time::Duration {
     let clock = ask("/bin/ps", &["-S", "-o", "time=", "-p", &pid.to_string()]);

@@ -31,6 +31,29 @@ pub fn warning(update: Update<'_>) -> Option<String> {
     }
 }
 
+/// An event, as a log shows it.
+pub fn event(event: &Event) -> Vec<Line> {
+    match event {
+        Event::TurnStarted { prompt: text, .. } | Event::Steered { text } => {
+            Line::each(PLAIN, &format!("› {text}"))
+        }
+        Event::Replied { reply, .. } => {
+            Line::each(PLAIN, reply.text.trim()).into_iter().chain(reply.calls.iter().map(call)).collect()
+        }
+        Event::ToolAnswered { result, .. } => self::result(result, true),
+        Event::Decided { action, decision, .. } => {
+            let how = if *decision == Decision::Refused { "refused" } else { "allowed" };
+            Line::each(PLAIN, &format!("  {how}: {action}"))
+        }
+        Event::Checked { subject, command, report, .. } => {
+            [vec![checking(*subject, command)], checked(*subject, report)].concat()
+        }
+        Event::Compacted { summary, .. } => vec![compacted(summary.is_some())],
+        Event::TurnEnded { result } => outcome(result),
+        _ => Vec::new(),
+    }
+}
+
 pub fn note(text: &str) -> Vec<Line> {
     labelled(YELLOW, "note", text)
 }

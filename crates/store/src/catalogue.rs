@@ -1,8 +1,6 @@
 //! Looking up the sessions of every executor.
 
-use std::collections::HashMap;
-
-use rusqlite::Row;
+use rusqlite::{OptionalExtension, Row, params};
 use tiller_core::id::SessionId;
 
 use crate::session::the_one;
@@ -18,15 +16,6 @@ pub struct Listed {
     pub title: String,
     pub started_at: i64,
     pub active_at: i64,
-}
-
-/// What a session's usage is put down to.
-#[derive(Debug, Clone, Copy)]
-pub enum Owner {
-    Executor,
-    Project,
-    /// The session itself, or for a subagent the one at the top.
-    Session,
 }
 
 const LISTED: &str = "
@@ -50,13 +39,25 @@ impl Store {
 
     /// Sessions that are no subagents, the most recently active first.
     pub fn list_sessions(&self, filter: &Filter, skip: u32, most: u32) -> Result<Vec<Listed>, StoreError> {
+        self.sessions_that_had(None, filter, skip, most)
+    }
+
+    /// The same, but only those of which a turn had this outcome.
+    pub fn sessions_that_had(
+        &self,
+        outcome: Option<&str>,
+        filter: &Filter,
+        skip: u32,
+        most: u32,
+    ) -> Result<Vec<Listed>, StoreError> {
         let sql = format!(
             "{LISTED} WHERE number IN (SELECT number FROM sessions WHERE root IS NULL AND {}
-                                       ORDER BY active_at DESC, number DESC LIMIT ? OFFSET ?)
+                 AND (?1 IS NULL OR number IN (SELECT session FROM turns WHERE outcome = ?1))
+                 ORDER BY active_at DESC, number DESC LIMIT ?2 OFFSET ?3)
              ORDER BY active_at DESC, number DESC",
             filter.on("number", "number", "active_at")
         );
-        self.with(|db| db.prepare(&sql)?.query_map([most, skip], listed)?.collect())
+        self.with(|db| db.prepare(&sql)?.query_map(params![outcome, most, skip], listed)?.collect())
     }
 
     /// Every subagent under a top-level session, oldest first.
@@ -70,15 +71,11 @@ impl Store {
         self.with(|db| db.query_row("SELECT count(*) FROM sessions WHERE root IS NULL", [], |row| row.get(0)))
     }
 
-    /// By the numbers that [`Store::tallies`] gives.
-    pub fn owners(&self, owner: Owner) -> Result<HashMap<i64, String>, StoreError> {
-        let column = match owner {
-            Owner::Executor => "executor",
-            Owner::Project => "project",
-            Owner::Session => "coalesce(root, id)",
-        };
-        let sql = format!("SELECT number, {column} FROM sessions");
-        self.with(|db| db.prepare(&sql)?.query_map([], |row| row.try_into())?.collect())
+    /// The session that usage is put down to, from a number that [`Store::tallies`] gives: itself, or for a
+    /// subagent the one at the top. `None` if it has been deleted.
+    pub fn spender(&self, number: i64) -> Result<Option<String>, StoreError> {
+        let sql = "SELECT coalesce(root, id) FROM sessions WHERE number = ?";
+        self.with(|db| db.prepare_cached(sql)?.query_row([number], |row| row.get(0)).optional())
     }
 }
 

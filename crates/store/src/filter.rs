@@ -19,6 +19,10 @@ impl Filter {
         Self { since: None, until: None, ..self.clone() }
     }
 
+    pub fn during(&self, time: &std::ops::Range<i64>) -> Self {
+        Self { since: Some(time.start), until: Some(time.end), ..self.clone() }
+    }
+
     /// A condition on a table whose column `session` holds the `key` of a session, and `time` a time.
     ///
     /// The values are written into it, because a view takes no parameters.

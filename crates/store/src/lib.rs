@@ -4,11 +4,13 @@ mod bulk;
 mod catalogue;
 mod cursor;
 pub mod database;
+mod days;
 mod delete;
 mod error;
 mod filter;
 mod findings;
 mod fleet;
+mod histogram;
 mod json;
 mod log;
 mod mirror;
@@ -18,14 +20,17 @@ mod presence;
 mod project;
 mod query;
 mod reading;
+mod saved;
 mod search;
 mod sensed;
 mod session;
 pub mod telemetry;
+mod traces;
 mod turns;
 mod usage;
 mod vendor;
 mod views;
+mod work;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -33,12 +38,14 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 pub use bulk::{Bulk, Imported};
-pub use catalogue::{Listed, Owner};
+pub use catalogue::Listed;
 pub use cursor::{Cursor, Version};
+pub use days::{Group, Sum};
 pub use error::StoreError;
 pub use filter::Filter;
 pub use findings::{Heeded, Noticed, Whose};
 pub use fleet::{Member, PortLease, Prompt, Receipt, Request, Ruling, Worktree};
+pub use histogram::Histogram;
 pub use mirror::Mirrored;
 pub use outbound::{Extent, Queued};
 pub use permissions::Permission;
@@ -46,12 +53,15 @@ pub use presence::{Activity, Peer, Presence};
 pub use project::{checkout_of, project_of};
 pub use query::{Limits, Rows};
 pub use reading::Logged;
+pub use saved::SavedView;
 pub use search::SearchIndex;
 pub use sensed::{Build, BuildStatus, FileChange};
 pub use session::{Observed, Session};
-pub use turns::{Counter, Counters, Summary, Turn};
-pub use usage::{Response, Source, Tally, tier_of};
+pub use traces::{Stretch, TraceSummary};
+pub use turns::{Calls, Counter, Counters, Detail, Turn};
+pub use usage::{PRICE_DAY_MS, Response, Source, Spent, Tally, tier_of};
 pub use vendor::Foreign;
+pub use work::{OUTCOMES, Summary, Work};
 
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1-log.sql"),
@@ -59,6 +69,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/3-watch.sql"),
     include_str!("migrations/4-fleet.sql"),
     include_str!("migrations/5-outbound.sql"),
+    include_str!("migrations/6-reports.sql"),
 ];
 
 pub struct Store {

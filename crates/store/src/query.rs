@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tiller_core::units::Span;
 
-use crate::{Store, StoreError, views};
+use crate::{SavedView, Store, StoreError, views};
 
 /// The most that one value may hold, and the size at which a result is cut short.
 const MAX_VALUE_BYTES: i32 = 128 << 20;
@@ -33,7 +33,34 @@ pub struct Rows {
 
 impl Store {
     pub fn query(&self, sql: &str, limits: &Limits) -> Result<Rows, StoreError> {
-        let (db, stage) = self.with(|_| self.readers(limits))?;
+        self.query_with(&self.saved_views()?, sql, limits)
+    }
+
+    /// Makes sure that a view could be read if it were saved, in place of any that has its name.
+    pub fn try_view(&self, view: &SavedView, limits: &Limits) -> Result<(), StoreError> {
+        let SavedView { name, query, .. } = view;
+        let sql = "SELECT 1 FROM sqlite_schema WHERE name = ?1 UNION SELECT 1 FROM pragma_module_list WHERE name = ?1";
+        if views::definitions(None).any(|(own, _)| own == name)
+            || self.with(|db| db.prepare(sql)?.exists([name]))?
+        {
+            return Err(StoreError::Query(format!("the name `{name}` is one of Tiller's own")));
+        }
+        let mut saved = self.saved_views()?;
+        saved.retain(|other| other.name != *name);
+        let refused = |error| match error {
+            StoreError::Database { cause, .. } => StoreError::Query(cause.to_string()),
+            other => other,
+        };
+        // On its own first, since only there is it known to be one SELECT.
+        self.query_with(&saved, query, &Limits { rows: 0, project: None, ..*limits })?;
+        saved.push(view.clone());
+        self.query_with(&saved, &format!("SELECT * FROM \"{name}\" LIMIT 0"), limits)
+            .map(drop)
+            .map_err(refused)
+    }
+
+    fn query_with(&self, saved: &[SavedView], sql: &str, limits: &Limits) -> Result<Rows, StoreError> {
+        let (db, stage) = self.with(|_| self.readers(saved, limits))?;
         let rehearsal =
             stage.prepare(sql).map(|statement| statement.is_explain() == 0 && statement.column_count() > 0);
         match rehearsal.and_then(|is_select| is_select.then(|| run(&db, sql, limits.rows)).transpose()) {
@@ -54,7 +81,7 @@ impl Store {
     ///
     /// An authorizer cannot tell a view's reads from those of a subquery that takes the view's name. But a
     /// statement that compiles on the stage names nothing except the views.
-    fn readers(&self, limits: &Limits) -> rusqlite::Result<(Connection, Connection)> {
+    fn readers(&self, saved: &[SavedView], limits: &Limits) -> rusqlite::Result<(Connection, Connection)> {
         let mut db = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let mut stage = Connection::open_in_memory()?;
         let mut names = vec!["json_each", "json_tree"];
@@ -63,6 +90,10 @@ impl Store {
             let columns = db.prepare(&query)?.column_names().collect::<Vec<_>>().join("\", \"");
             stage.execute(&format!("CREATE TEMP TABLE {name} (\"{columns}\")"), [])?;
             names.push(name);
+        }
+        for SavedView { name, query, .. } in saved {
+            let create = format!("CREATE TEMP VIEW \"{name}\" AS {query}");
+            db.execute(&create, []).and_then(|_| stage.execute(&create, []))?;
         }
         // SQLite sets these up on first use, by statements that the authorizer would refuse.
         stage.prepare("SELECT 1 FROM json_each('[]'), json_tree('[]')")?;

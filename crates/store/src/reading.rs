@@ -1,8 +1,8 @@
 //! Reading the log across sessions.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
-use rusqlite::Row;
+use rusqlite::{OptionalExtension, Row, params};
 use tiller_core::event::Event;
 use tiller_core::id::SessionId;
 
@@ -45,6 +45,41 @@ impl Store {
         take: impl FnMut(Logged) -> ControlFlow<()>,
     ) -> Result<(), StoreError> {
         self.scan(kinds, &format!("{} ORDER BY id DESC", filter.on("session", "id", "at")), is_likely, take)
+    }
+
+    /// Of a session's events with these kinds and ids, the first or the last so many, in order.
+    pub fn window(
+        &self,
+        session: &SessionId,
+        kinds: &[&str],
+        ids: Range<i64>,
+        (most, from_end): (u32, bool),
+    ) -> Result<Vec<Logged>, StoreError> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM events WHERE session = ? AND kind IN (SELECT value FROM json_each(?))
+             AND id >= ? AND id < ? ORDER BY id {} LIMIT ?",
+            if from_end { "DESC" } else { "" }
+        );
+        let wanted = params![session.0, serde_json::json!(kinds).to_string(), ids.start, ids.end, most];
+        let mut events: Vec<_> =
+            self.with(|db| db.prepare_cached(&sql)?.query_map(wanted, logged)?.collect())?;
+        events.sort_by_key(|event| event.id);
+        Ok(events)
+    }
+
+    /// The id of a session's first event from this time on.
+    pub fn event_at(&self, session: &SessionId, time: i64) -> Result<Option<i64>, StoreError> {
+        let sql = "SELECT id FROM events WHERE session = ? AND at >= ? ORDER BY id LIMIT 1";
+        self.with(|db| db.query_row(sql, params![session.0, time], |row| row.get(0)).optional())
+    }
+
+    /// A session's latest prompt, reply or end of a turn, and how many calls have been answered since.
+    pub fn last_move(&self, session: &SessionId) -> Result<Option<(Event, usize)>, StoreError> {
+        let sql = "SELECT body, (SELECT count(*) FROM events WHERE session = ?1 AND id > move.id AND kind = 'tool_answered')
+                   FROM events AS move WHERE session = ?1 AND kind IN ('turn_started', 'replied', 'turn_ended')
+                   ORDER BY id DESC LIMIT 1";
+        let read = |row: &Row<'_>| Ok((event(row)?, row.get::<_, u32>(1)? as usize));
+        self.with(|db| db.prepare_cached(sql)?.query_row([&session.0], read).optional())
     }
 
     fn scan(

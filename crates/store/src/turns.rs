@@ -1,14 +1,15 @@
 //! The figures of each turn.
 
 use std::collections::BTreeMap;
-use std::ops::{Index, IndexMut};
+use std::ops::{AddAssign, Index, IndexMut};
 
 use rusqlite::types::ToSql;
 use rusqlite::{OptionalExtension, Row, params};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use tiller_core::id::SessionId;
 use tiller_core::message::Usage;
 
+use crate::json::Json;
 use crate::{Filter, Store, StoreError};
 
 #[derive(Debug, Clone, Copy)]
@@ -53,7 +54,7 @@ pub(crate) const COUNTERS: [&str; 16] = [
 ];
 pub(crate) const TOKENS: [&str; 4] = ["input", "cache_read", "cache_write", "output"];
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
 pub struct Counters([u64; COUNTERS.len()]);
 
 #[derive(Debug, Clone)]
@@ -73,17 +74,37 @@ pub struct Turn {
     pub usage: Usage,
     /// The ids of its calls that run tests and have no result yet.
     pub testing: Vec<String>,
+    pub detail: Detail,
 }
 
-/// Turns, added up.
-#[derive(Debug, Default, Serialize)]
-pub struct Summary {
-    pub turns: u64,
-    /// A turn without one is `open`.
-    pub outcomes: BTreeMap<String, u64>,
-    #[serde(flatten)]
-    pub counters: Counters,
-    pub usage: Usage,
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Detail {
+    /// When the model was last given something that it has not answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked_at: Option<i64>,
+    /// The milliseconds that each request took, and that each took to its first token, where that is known.
+    pub latencies: Vec<u32>,
+    pub first_tokens: Vec<u32>,
+    pub tools: BTreeMap<String, Calls>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Calls {
+    pub calls: u64,
+    pub failures: u64,
+}
+
+impl AddAssign for Calls {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { calls: self.calls + other.calls, failures: self.failures + other.failures };
+    }
+}
+
+impl AddAssign for Counters {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, count)| *sum += count);
+    }
 }
 
 impl Index<Counter> for Counters {
@@ -112,7 +133,7 @@ impl Counters {
 
 impl Serialize for Counters {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_map(self.named())
+        if to.is_human_readable() { to.collect_map(self.named()) } else { self.0.serialize(to) }
     }
 }
 
@@ -124,7 +145,7 @@ impl Store {
 
     /// Saves turns as they stand after the event `digested`.
     pub fn save_turns(&self, turns: &[Turn], digested: i64) -> Result<(), StoreError> {
-        let values = ["?"; COUNTERS.len() + TOKENS.len() + 7].join(", ");
+        let values = ["?"; COUNTERS.len() + TOKENS.len() + 8].join(", ");
         // A session that has been deleted meanwhile gets no row.
         let save = format!("REPLACE INTO turns SELECT number, {values} FROM sessions WHERE id = ?");
         let touch = "UPDATE sessions SET active_at = ?1 WHERE id = ?2 AND active_at < ?1";
@@ -141,7 +162,7 @@ impl Store {
                 let row = [
                     params![number, started_at, outcome, model],
                     &figures,
-                    params![reason, prompt, testing, session.0],
+                    params![reason, prompt, testing, Json(&turn.detail), session.0],
                 ];
                 db.prepare_cached(&save)?.execute(&*row.concat())?;
                 db.prepare_cached(touch)?
@@ -179,37 +200,26 @@ impl Store {
         self.with(|db| db.prepare(&sql)?.query_map(params![outcomes, most, skip], turn)?.collect())
     }
 
-    /// What subagents did is added in, but their turns and their time are part of their parent's.
-    pub fn summary(&self, filter: &Filter) -> Result<Summary, StoreError> {
-        const OUTCOMES: [&str; 6] = ["verified", "unverified", "unchanged", "failed", "interrupted", "open"];
-        let is_top = "session NOT IN (SELECT number FROM sessions WHERE root IS NOT NULL)";
-        let sums = COUNTERS.iter().chain(&TOKENS).map(|&name| match name {
-            "duration_ms" => format!("sum({name}) FILTER (WHERE {is_top})"),
-            _ => format!("sum({name})"),
-        });
-        let counts = OUTCOMES.map(|name| format!("sum(coalesce(outcome, 'open') = '{name}' AND {is_top})"));
-        let columns =
-            sums.chain(counts).map(|sum| format!("coalesce({sum}, 0)")).collect::<Vec<_>>().join(", ");
-        let sql =
-            format!("SELECT {columns} FROM turns WHERE {}", filter.on("session", "number", "started_at"));
+    /// Shows `take` every turn that passes the filter.
+    pub fn each_turn(
+        &self,
+        filter: &Filter,
+        subagents_too: bool,
+        mut take: impl FnMut(Turn),
+    ) -> Result<(), StoreError> {
+        let sql = select(&format!(
+            "{} AND (? OR root IS NULL)",
+            filter.on("session", "number", "turns.started_at")
+        ));
         self.with(|db| {
-            db.query_row(&sql, [], |row| {
-                let (counters, usage) = figures(row, 0)?;
-                let mut summary = Summary { counters, usage, ..Summary::default() };
-                for (column, name) in (COUNTERS.len() + TOKENS.len()..).zip(OUTCOMES) {
-                    let count = row.get::<_, u32>(column)?.into();
-                    summary.turns += count;
-                    summary.outcomes.insert(name.into(), count);
-                }
-                Ok(summary)
-            })
+            db.prepare(&sql)?.query_map([subagents_too], turn)?.try_for_each(|turn| turn.map(&mut take))
         })
     }
 }
 
 fn select(condition: &str) -> String {
     format!(
-        "SELECT id, executor, turn, turns.started_at, outcome, reason, model, prompt, testing, {}, {}
+        "SELECT id, executor, turn, turns.started_at, outcome, reason, model, prompt, testing, detail, {}, {}
          FROM turns JOIN sessions ON number = session WHERE {condition}",
         COUNTERS.join(", "),
         TOKENS.join(", ")
@@ -220,7 +230,7 @@ fn turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
     let (session, executor, number, started_at, outcome, reason, model, prompt) = row.try_into()?;
     // Without the list, only a count of tests is missed.
     let testing = serde_json::from_str(row.get_ref(8)?.as_str()?).unwrap_or_default();
-    let (session, (counters, usage)) = (SessionId(session), figures(row, 9)?);
+    let (session, Json(detail), (counters, usage)) = (SessionId(session), row.get(9)?, figures(row, 10)?);
     Ok(Turn {
         session,
         executor,
@@ -233,11 +243,12 @@ fn turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
         counters,
         usage,
         testing,
+        detail,
     })
 }
 
 /// The counters and then the tokens, from column `first` on.
-fn figures(row: &Row<'_>, first: usize) -> rusqlite::Result<(Counters, Usage)> {
+pub(crate) fn figures(row: &Row<'_>, first: usize) -> rusqlite::Result<(Counters, Usage)> {
     let mut all = [0; COUNTERS.len() + TOKENS.len()];
     for (column, figure) in (first..).zip(&mut all) {
         *figure = row.get::<_, i64>(column)?.unsigned_abs();

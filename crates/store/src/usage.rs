@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use serde::{Deserialize, Serialize};
 use tiller_core::id::{Digest, SessionId};
 use tiller_core::message::Usage;
 
-use crate::{Filter, Store, StoreError};
+use crate::{Filter, Group, Store, StoreError, Sum};
 
 /// Every time zone is a whole number of these from UTC.
 const QUARTER_HOUR_MS: i64 = 15 * 60 * 1000;
@@ -14,6 +15,9 @@ const QUARTER_HOUR_MS: i64 = 15 * 60 * 1000;
 const TIERS: [u32; 7] = [32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000];
 /// A count above this is damage, and would overflow the sums.
 const MAX_TOKENS: u64 = 1 << 40;
+/// A price holds for a whole day of UTC.
+pub const PRICE_DAY_MS: i64 = 24 * 60 * 60 * 1000;
+const TALLY: &str = "at, local, tier, responses, input, cache_read, cache_write, cache_write_1h, output";
 
 /// Where a session's usage was learned, from worst to best.
 ///
@@ -46,9 +50,10 @@ pub struct Response {
 }
 
 /// The sum of some responses that all have the same price per token.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Tally<'a> {
     pub at: i64,
+    #[serde(skip)]
     pub model: &'a str,
     pub local: bool,
     /// See [`tier_of`].
@@ -56,6 +61,54 @@ pub struct Tally<'a> {
     pub responses: u64,
     pub usage: Usage,
     pub cache_write_1h: u64,
+}
+
+/// One model's tallies, with those that have the same price added together.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Spent(Vec<Tally<'static>>);
+
+impl Sum for Spent {
+    const TABLE: &str = "tallies";
+    const TIME: &str = "at";
+    const GRAIN_MS: i64 = QUARTER_HOUR_MS;
+
+    fn columns() -> String {
+        TALLY.into()
+    }
+
+    fn add(&mut self, row: &Row<'_>) -> rusqlite::Result<()> {
+        let (new, price) =
+            (tally(row)?, |it: &Tally<'_>| (it.at.div_euclid(PRICE_DAY_MS), it.local, it.tier));
+        match self.0.iter_mut().find(|sum| price(sum) == price(&new)) {
+            Some(sum) => {
+                sum.responses += new.responses;
+                sum.usage += new.usage;
+                sum.cache_write_1h += new.cache_write_1h;
+            }
+            None => self.0.push(new),
+        }
+        Ok(())
+    }
+}
+
+impl Group<Spent> {
+    pub fn tallies(&self) -> impl Iterator<Item = Tally<'_>> {
+        self.sum.0.iter().map(|tally| Tally { model: &self.model, ..*tally })
+    }
+}
+
+/// From the columns of [`TALLY`], which lack the model.
+fn tally(row: &Row<'_>) -> rusqlite::Result<Tally<'static>> {
+    let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
+    Ok(Tally {
+        at: row.get(0)?,
+        model: "",
+        local: row.get(1)?,
+        tier: row.get(2)?,
+        responses: count(3)?,
+        usage: Usage { input: count(4)?, cache_read: count(5)?, cache_write: count(6)?, output: count(8)? },
+        cache_write_1h: count(7)?,
+    })
 }
 
 /// The highest threshold of price that a prompt has passed, in tokens.
@@ -101,33 +154,30 @@ impl Store {
 
     /// Shows `take` the sums that pass the filter, each with the number of its session, oldest first
     /// unless the filter names a session. Times are rounded down to a quarter of an hour.
-    pub fn tallies(&self, filter: &Filter, mut take: impl FnMut(i64, Tally<'_>)) -> Result<(), StoreError> {
+    pub fn tallies(&self, filter: &Filter, take: impl FnMut(i64, Tally<'_>)) -> Result<(), StoreError> {
         let since = filter.since.map(|since| since - since.rem_euclid(QUARTER_HOUR_MS));
-        let sql = format!(
-            "SELECT session, at, model, local, tier, responses, input, cache_read, cache_write, cache_write_1h, output
-             FROM tallies WHERE {}",
-            Filter { since, ..filter.clone() }.on("session", "number", "at")
-        );
+        let which = Filter { since, ..filter.clone() }.on("session", "number", "at");
+        self.each_tally(&which, [], take)
+    }
+
+    /// The same for one session and its subagents, which is asked often.
+    pub fn tallies_of(&self, session: &SessionId, mut take: impl FnMut(Tally<'_>)) -> Result<(), StoreError> {
+        let which = "session IN (SELECT number FROM sessions WHERE id = ?1 OR root = ?1)";
+        self.each_tally(which, [&session.0], |_, tally| take(tally))
+    }
+
+    fn each_tally(
+        &self,
+        which: &str,
+        values: impl Params,
+        mut take: impl FnMut(i64, Tally<'_>),
+    ) -> Result<(), StoreError> {
+        let sql = format!("SELECT {TALLY}, session, model FROM tallies WHERE {which}");
         self.with(|db| {
-            let mut statement = db.prepare(&sql)?;
-            let mut rows = statement.query([])?;
+            let mut statement = db.prepare_cached(&sql)?;
+            let mut rows = statement.query(values)?;
             while let Some(row) = rows.next()? {
-                let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
-                let tally = Tally {
-                    at: row.get(1)?,
-                    model: row.get_ref(2)?.as_str()?,
-                    local: row.get(3)?,
-                    tier: row.get(4)?,
-                    responses: count(5)?,
-                    usage: Usage {
-                        input: count(6)?,
-                        cache_read: count(7)?,
-                        cache_write: count(8)?,
-                        output: count(10)?,
-                    },
-                    cache_write_1h: count(9)?,
-                };
-                take(row.get(0)?, tally);
+                take(row.get(9)?, Tally { model: row.get_ref(10)?.as_str()?, ..tally(row)? });
             }
             Ok(())
         })

@@ -121,6 +121,7 @@ impl Session {
             counters: Counters::by_name(|name| of.counters.get(name).copied().unwrap_or(0)),
             usage: of.usage,
             testing: Vec::new(),
+            detail: Default::default(),
         };
         let tallies = self.usage.iter().map(
             |&Spent { at, ref model, local, tier, responses, cache_write_1h, usage }| Tally {

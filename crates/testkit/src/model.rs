@@ -197,6 +197,8 @@ impl Shared {
             return Response::whole(401, json!({"error": "Unauthorized"}).to_string());
         }
         if !is_chat {
+            // A page may keep its client waiting, as a long poll does.
+            drop(state);
             return match page.map(|page| page(&request)) {
                 Some((status, page)) => Response::whole(status, page.to_string()),
                 None => Response::whole(404, "404 page not found".into()),

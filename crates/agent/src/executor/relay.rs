@@ -222,7 +222,7 @@ impl Turn {
             self.host.store.link_vendor(&self.journal.session, &id)?;
         }
         let (model, reply) = (process.model.clone(), std::mem::take(&mut process.work.reply));
-        self.journal.record(Event::Replied { model, local: false, reply, usage })?;
+        self.journal.record(Event::Replied { model, local: false, reply, usage, timing: None })?;
         for result in std::mem::take(&mut process.work.results) {
             self.journal.record(Event::ToolAnswered { result, sight: None })?;
         }

@@ -165,6 +165,7 @@ impl Turn {
             local: true,
             reply,
             usage: Usage::default(),
+            timing: None,
         })?;
         self.answer_calls(vec![call], client).await?;
         Ok(match self.journal.conversation.request().messages.last() {

@@ -57,6 +57,7 @@ pub struct Settings {
     pub skills: SkillSettings,
     pub snapshots: SnapshotSettings,
     pub style: Style,
+    pub telegram: TelegramSettings,
     pub terminal: TerminalSettings,
     pub tools: ToolSettings,
 }
@@ -168,6 +169,19 @@ pub struct ToolSettings {
     pub advertise: Vec<String>,
     /// They change nothing, although their server does not say so, and may run in a read-only turn.
     pub read_only: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TelegramSettings {
+    /// Where the Bot API is served.
+    pub api_url: String,
+}
+
+impl Default for TelegramSettings {
+    fn default() -> Self {
+        Self { api_url: "https://api.telegram.org".into() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

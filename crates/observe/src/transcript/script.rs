@@ -233,7 +233,7 @@ impl Script {
         if let Some((stamp, reply)) = self.draft.take() {
             let (model, local) = (self.memory.model.clone(), self.memory.local);
             let usage = std::mem::take(&mut self.memory.unshown);
-            self.events.push((stamp, Event::Replied { model, local, reply, usage }));
+            self.events.push((stamp, Event::Replied { model, local, reply, usage, timing: None }));
         }
         if let Some(stamp) = self.ending.take() {
             self.end_at(stamp, End::Done);

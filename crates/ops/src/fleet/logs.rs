@@ -3,10 +3,10 @@
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use tiller_core::event::{Decision, Event};
+use tiller_core::event::Event;
 use tiller_core::id::SessionId;
 use tiller_core::standing::State;
-use tiller_show::{Brush, Line, PLAIN, words};
+use tiller_show::{Brush, words};
 use tiller_store::Store;
 
 use super::control::Subject;
@@ -86,27 +86,7 @@ fn page(store: &Store, session: &SessionId, after: i64, limit: u32) -> Result<Lo
 }
 
 fn text(event: &Event) -> String {
-    let lines = match event {
-        Event::TurnStarted { prompt: text, .. } | Event::Steered { text } => {
-            Line::each(PLAIN, &format!("› {text}"))
-        }
-        Event::Replied { reply, .. } => Line::each(PLAIN, reply.text.trim())
-            .into_iter()
-            .chain(reply.calls.iter().map(words::call))
-            .collect(),
-        Event::ToolAnswered { result, .. } => words::result(result, true),
-        Event::Decided { action, decision, .. } => {
-            let how = if *decision == Decision::Refused { "refused" } else { "allowed" };
-            Line::each(PLAIN, &format!("  {how}: {action}"))
-        }
-        Event::Checked { subject, command, report, .. } => {
-            [vec![words::checking(*subject, command)], words::checked(*subject, report)].concat()
-        }
-        Event::Compacted { summary, .. } => vec![words::compacted(summary.is_some())],
-        Event::TurnEnded { result } => words::outcome(result),
-        _ => Vec::new(),
-    };
-    Brush::default().lines(lines)
+    Brush::default().lines(words::event(event))
 }
 
 impl Output for Logged {

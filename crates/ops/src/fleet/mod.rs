@@ -4,6 +4,7 @@ pub mod adopt;
 pub mod approval;
 pub mod archive;
 mod attend;
+pub mod board;
 mod brief;
 pub mod control;
 pub mod create;
@@ -17,6 +18,7 @@ pub mod port;
 pub mod project;
 pub(crate) mod relay;
 pub(crate) mod socket;
+pub mod turns;
 pub mod wait;
 
 use std::time::{Duration, Instant};

@@ -55,6 +55,7 @@ impl Operation for Import {
 
     async fn run(self, context: &Context) -> Result<Imported, Error> {
         let (store, new) = context.import(Depth::Search).await?;
+        tiller_observe::trends::prepare(&store, &jiff::tz::TimeZone::system())?;
         let folders =
             context.importer(&store)?.folders.paths().map(|path| path.display().to_string()).collect();
         Ok(Imported { new, skipped: Skipped::in_store(&store)?, store: Holdings::of(&store)?, folders })

@@ -6,7 +6,7 @@ use serde::Serialize;
 use tiller_core::id::SessionId;
 use tiller_core::message::Usage;
 use tiller_core::units::count;
-use tiller_observe::{Depth, gist};
+use tiller_observe::{Depth, gist, trends};
 use tiller_store::database::now;
 use tiller_store::{Counter, Counters, Filter, Turn};
 
@@ -150,11 +150,9 @@ impl Operation for Summary {
     type Output = tiller_store::Summary;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
-        let (filter, _) = self.period.resolve()?;
-        self.period
-            .whose
-            .report(context, Depth::Events, filter, |store, filter| Ok(store.summary(filter)?))
-            .await
+        let (filter, zone) = self.period.resolve()?;
+        let draw = move |store: &_, filter: &_| Ok(trends::work(store, filter, &zone)?.summary());
+        self.period.whose.report(context, Depth::Events, filter, draw).await
     }
 }
 

@@ -2,17 +2,25 @@
 
 pub mod export;
 pub mod import;
+pub mod machine;
 pub mod metrics;
+pub mod outline;
+pub mod replay;
 mod scope;
 pub mod search;
 pub mod session;
-mod show;
+pub mod show;
+pub mod spans;
 pub mod sql;
+pub mod trends;
 pub mod usage;
+pub mod views;
 
-pub(crate) use show::project_name;
+pub use show::project_name;
 use tiller_core::settings::{Layer, Settings};
 use tiller_core::units::Size;
+use tiller_guard::secret::Secrets;
+use tiller_node::Node;
 use tiller_observe::{Depth, Import, Importer, Prices};
 use tiller_store::Store;
 
@@ -24,7 +32,7 @@ const NOTABLE_BACKLOG: Size = Size::mib(128);
 
 impl Context {
     /// For what is the machine's, so that no project's file has a say in it.
-    pub(crate) fn user_settings(&self) -> Result<Settings, Error> {
+    pub fn user_settings(&self) -> Result<Settings, Error> {
         let file = settings::layer(&self.places.settings_file())?;
         Ok(Layer::stack([&file].into_iter().chain(&settings::machine_variables()))?)
     }
@@ -33,12 +41,17 @@ impl Context {
         Ok(Prices::new(&self.user_settings()?.record))
     }
 
+    /// What must be masked in anything that leaves the machine.
+    pub fn user_secrets(&self) -> Result<Secrets, Error> {
+        secrets(&self.store()?, &self.user_settings()?)
+    }
+
     pub fn importer(&self, store: &Store) -> Result<Importer, Error> {
         let settings = self.user_settings()?;
         Ok(Importer::new(&settings.record, secrets(store, &settings)?))
     }
 
-    async fn import(&self, depth: Depth) -> Result<(Store, Import), Error> {
+    pub(crate) async fn import(&self, depth: Depth) -> Result<(Store, Import), Error> {
         let store = self.store()?;
         let importer = self.importer(&store)?;
         let (tell, mut backlog) = tokio::sync::mpsc::unbounded_channel();
@@ -62,6 +75,13 @@ impl Context {
         depth: Depth,
         draw: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
+        if Node::of(&self.places.data).running()?.is_some_and(|node| node.pid == std::process::id()) {
+            // The node follows the transcripts already, and looking at each would be most of a report's time.
+            let store = self.store()?;
+            let derive =
+                move |store: &Store| (depth > Depth::Usage).then(|| tiller_observe::derive(store, depth));
+            return self.apart(move || derive(&store).transpose().map(|_| draw(&store))?).await;
+        }
         let (store, done) = self.import(depth).await?;
         if let Some(first) = done.unreadable.first() {
             self.notice(&format!(

@@ -69,7 +69,7 @@ fn executor(name: &str) -> String {
 }
 
 /// A bare date stands for the start of the day that is `days_later`.
-fn moment(text: &str, zone: &TimeZone, days_later: i8) -> Result<i64, Error> {
+pub(super) fn moment(text: &str, zone: &TimeZone, days_later: i8) -> Result<i64, Error> {
     let text = text.trim();
     let ago = |Span(time)| now().saturating_sub(time.as_millis().try_into().unwrap_or(i64::MAX));
     let local = || match text.contains([':', 'T']) {

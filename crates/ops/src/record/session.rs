@@ -8,8 +8,8 @@ use tiller_core::fault::Code;
 use tiller_core::id::SessionId;
 use tiller_core::standing::Wish;
 use tiller_core::units::{Size, count, some_of};
-use tiller_observe::{By, Conversation, Depth, Prices, Spending, gist};
-use tiller_store::{Filter, Listed, Store, Summary};
+use tiller_observe::{Conversation, Depth, Prices, Spending, gist};
+use tiller_store::{Filter, Listed, OUTCOMES, Store, Summary};
 
 use super::metrics;
 use super::scope::Scope;
@@ -22,6 +22,9 @@ use crate::{About, Context, Error, View};
 /// List the sessions of every agent, the latest first
 #[derive(Args)]
 pub struct List {
+    /// Only those of which a turn had this outcome
+    #[arg(long, value_parser = OUTCOMES[..5].to_vec())]
+    outcome: Option<String>,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
@@ -96,14 +99,19 @@ pub struct Deleted {
     store_bytes: u64,
 }
 
-fn only(session: &SessionId) -> Filter {
+pub(super) fn only(session: &SessionId) -> Filter {
     Filter { session: Some(session.clone()), ..Filter::default() }
 }
 
 impl Overview {
-    fn of(store: &Store, session: Listed, zone: &TimeZone, prices: &mut Prices) -> Result<Self, Error> {
+    pub(super) fn of(
+        store: &Store,
+        session: Listed,
+        zone: &TimeZone,
+        prices: &mut Prices,
+    ) -> Result<Self, Error> {
         let Listed { id, executor, parent, project, title, started_at, active_at } = session;
-        let spending = tiller_observe::usage(store, &only(&id), By::Model, zone, prices)?.total;
+        let spending = Spending::of_session(store, &id, prices)?;
         let (turns, outcome) = store.last_turn(&id)?.map_or((0, None), |turn| (turn.number, turn.outcome));
         let [started_at, active_at] = [started_at, active_at].map(|at| Time::new(at, zone));
         let member = store.member(&id)?.map(Brief::from);
@@ -133,7 +141,8 @@ impl Operation for List {
         filter.project = context.within(filter.project.or(context.readable().project))?;
         fleet::true_store(context).await?;
         let draw = move |store: &Store| {
-            let sessions = store.list_sessions(&filter, paging.from, paging.limit + 1)?;
+            let sessions =
+                store.sessions_that_had(self.outcome.as_deref(), &filter, paging.from, paging.limit + 1)?;
             let overviews =
                 sessions.into_iter().map(|session| Overview::of(store, session, &zone, &mut prices));
             Ok(paging.rest(overviews.collect::<Result<Vec<_>, _>>()?))

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-pub use procfs::{cpu_time, guarded_ports, listeners, memory, processes};
+pub use procfs::{cpu_time, guarded_ports, listeners, memory, memory_by_thread, processes};
 
 use self::mounts::Folders;
 use self::namespaces::Isolation;

@@ -40,6 +40,27 @@ pub fn memory(pid: Pid) -> u64 {
     resident.saturating_sub(files) * rustix::param::page_size() as u64
 }
 
+/// The [`memory`] of all that the threads of a process have started, by the threads' names.
+pub fn memory_by_thread(process: u32) -> HashMap<String, u64> {
+    fn threads(process: impl std::fmt::Display) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten().map(|it| it.path())
+    }
+    let mut sums = HashMap::new();
+    for top in threads(process) {
+        let (mut sum, mut parents) = (0, vec![top.clone()]);
+        while let Some(thread) = parents.pop() {
+            for child in text(thread.join("children")).split_whitespace().filter_map(pid) {
+                sum += memory(child);
+                parents.extend(threads(child));
+            }
+        }
+        if sum > 0 {
+            *sums.entry(text(top.join("comm")).trim_end().into()).or_default() += sum;
+        }
+    }
+    sums
+}
+
 /// The CPU time of a process, and of the children that it has waited for.
 pub fn cpu_time(pid: Pid) -> Duration {
     let stat = text(format!("/proc/{pid}/stat"));

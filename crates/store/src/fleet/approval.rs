@@ -1,7 +1,7 @@
 //! The inbox: what the node's sessions are waiting for a person to allow.
 
 use rusqlite::params;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tiller_core::event::Decision;
 use tiller_core::id::SessionId;
 
@@ -9,7 +9,7 @@ use super::{Named, random_id};
 use crate::database::now;
 use crate::{Store, StoreError};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
     pub id: String,
     pub session: SessionId,

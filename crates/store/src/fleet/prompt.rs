@@ -49,6 +49,19 @@ impl Store {
         Ok(self.prompts("session = ? ORDER BY number DESC LIMIT 1", [&session.0])?.pop())
     }
 
+    /// The prompts that came after the one numbered `after`, or with `None` those that have not ended; and the
+    /// number of the latest.
+    pub fn prompts_after(&self, after: Option<i64>) -> Result<(Vec<Prompt>, i64), StoreError> {
+        self.snapshot(|| {
+            let prompts = match after {
+                Some(number) => self.prompts("number > ? ORDER BY number", [number])?,
+                None => self.prompts("NOT ended ORDER BY number", [])?,
+            };
+            let sql = "SELECT coalesce(max(number), 0) FROM prompts";
+            Ok((prompts, self.with(|db| db.query_row(sql, [], |row| row.get(0)))?))
+        })
+    }
+
     /// Gives a prompt to a turn, or with `None` puts it back. `false` means that it has been withdrawn.
     pub fn assign_prompt(&self, id: &str, turn: Option<u32>) -> Result<bool, StoreError> {
         Ok(self.change("UPDATE prompts SET turn = ? WHERE id = ? AND NOT ended", params![turn, id])? > 0)

@@ -3,7 +3,9 @@
 mod counting;
 mod damage;
 mod real;
+mod replay;
 mod reports;
-mod rows;
+pub mod rows;
 mod sessions;
 mod sql;
+mod trends;
