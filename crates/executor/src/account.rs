@@ -11,6 +11,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use tiller_agent::executor::Paths;
+use tiller_core::settings::ExecutorSettings;
 
 use crate::known::Known;
 use crate::{Variables, shell};
@@ -22,6 +23,9 @@ copy() { rm -f -- "$2"; cp -- "$1" "$2"; }
 save() { if [ -f "$2" ] && [ ! -L "$2" ] && [ "$2" -nt "$1" ]; then cat -- "$2" >"$1"; fi; }
 "#;
 
+/// Of the entries that are shown, those that may say how to reach a model.
+const ENDPOINTS: [&str; 3] = ["settings.json", ".env", "custom_providers"];
+
 pub struct Folder {
     /// The variable that moves it.
     pub variable: &'static str,
@@ -30,6 +34,15 @@ pub struct Folder {
     /// The vendor's own folder in there, if the variable names its parent.
     pub within: &'static str,
     pub entries: &'static [(Share, &'static [&'static str])],
+}
+
+impl Folder {
+    /// Where the user has it.
+    pub fn real(&self, variables: &Variables) -> Option<PathBuf> {
+        let variable =
+            |name: &str| variables.get(OsStr::new(name)).filter(|it| !it.is_empty()).map(PathBuf::from);
+        variable(self.variable).or_else(|| Some(variable("HOME")?.join(self.default)))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -56,18 +69,14 @@ pub struct StandIn {
 }
 
 impl StandIn {
-    /// `private` names more variables, each of which gets an empty folder.
-    pub fn plan(root: PathBuf, known: &Known, private: &[String], variables: &Variables) -> Self {
-        let variable =
-            |name: &str| variables.get(OsStr::new(name)).filter(|it| !it.is_empty()).map(PathBuf::from);
+    pub fn plan(root: PathBuf, known: &Known, settings: &ExecutorSettings, variables: &Variables) -> Self {
         let mut plan = Self { script: FUNCTIONS.into(), ..Self::default() };
-        for name in private {
+        for name in &settings.private {
             plan.point(name, &root, "");
         }
         for folder in known.folders {
             let own = plan.point(folder.variable, &root, folder.within);
-            let real = variable(folder.variable).or_else(|| Some(variable("HOME")?.join(folder.default)));
-            real.inspect(|real| plan.fill(folder, real, &own));
+            folder.real(variables).inspect(|real| plan.fill(folder, real, &own, settings.bare));
         }
         let saves = std::mem::take(&mut plan.saves);
         plan.script += &shell::line(["trap", &saves, "EXIT"]);
@@ -91,7 +100,7 @@ impl StandIn {
         own
     }
 
-    fn fill(&mut self, folder: &Folder, real: &Path, own: &Path) {
+    fn fill(&mut self, folder: &Folder, real: &Path, own: &Path, is_bare: bool) {
         let step = |function: &str, from: &Path, to: &Path| shell::line([Path::new(function), from, to]);
         if folder.variable.starts_with("XDG_") {
             // Its commands inherit the variable, and their tools keep their files there too.
@@ -108,6 +117,7 @@ impl StandIn {
                 match share {
                     Share::Records => self.needed.push(from.clone()),
                     _ if !from.exists() => continue,
+                    Share::Shown if is_bare && !ENDPOINTS.contains(name) => continue,
                     Share::Login => {
                         self.script += &step("save", &from, &to);
                         self.saves += &step("save", &from, &to);

@@ -4,6 +4,7 @@
 //! the policy under which it asks before each command and patch.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use tiller_agent::executor::{Consent, Deed, Protocol, Report, Request, Wire};
@@ -12,6 +13,16 @@ use tiller_core::rpc::{notification, response};
 
 use crate::rpc::{self, Message, Rpc};
 use crate::{Start, answered, called, content, items, shell, text};
+
+/// The arguments that switch off the MCP servers which the settings in Codex's folder name.
+pub fn without_servers(folder: Option<PathBuf>) -> [String; 2] {
+    // Settings that are missing name no server, and Codex itself reports those that do not parse.
+    let text = folder.and_then(|folder| std::fs::read_to_string(folder.join("config.toml")).ok());
+    let settings: Value = toml_edit::de::from_str(&text.unwrap_or_default()).unwrap_or_default();
+    let names = settings["mcp_servers"].as_object().into_iter().flat_map(|servers| servers.keys());
+    let entries: Vec<_> = names.map(|name| format!("{}={{enabled=false}}", json!(name))).collect();
+    ["--config".into(), format!("mcp_servers={{{}}}", entries.join(","))]
+}
 
 #[derive(Default)]
 pub struct Codex {

@@ -103,7 +103,7 @@ impl Vendor {
     fn stand_in(&self, host: &Host) -> Option<StandIn> {
         let folder = self.name.replace(|c: char| !c.is_alphanumeric(), "-");
         let root = host.sandbox_folder().join("executors").join(folder);
-        let plan = || StandIn::plan(root, self.known, &self.settings.private, &variables(host));
+        let plan = || StandIn::plan(root, self.known, &self.settings, &variables(host));
         host.settings.sandbox.enabled.then(plan)
     }
 }
@@ -131,11 +131,18 @@ impl Executor for Vendor {
             model: settings.model.clone(),
             resume: resume.map(Into::into),
         };
-        let (arguments, protocol): (_, Box<dyn Protocol>) = match known.dialect {
+        let (mut arguments, protocol): (_, Box<dyn Protocol>) = match known.dialect {
             Dialect::Claude => (claude::arguments(&start), Box::new(claude::Claude::new(start))),
             Dialect::Codex => (vec!["app-server".into()], Box::new(codex::Codex::new(start))),
             Dialect::Acp => (Vec::new(), Box::new(acp::Acp::new(start))),
         };
+        match (settings.bare, known.dialect) {
+            (true, Dialect::Claude) => arguments.push("--strict-mcp-config".into()),
+            (true, Dialect::Codex) => {
+                arguments.extend(codex::without_servers(known.folders[0].real(&variables)))
+            }
+            _ => {}
+        }
         let is_its_key = |variable: &str| {
             known.keys.iter().any(|prefix| variable.starts_with(prefix))
                 || settings.pass.iter().any(|it| it == variable)

@@ -1,6 +1,7 @@
 //! Every operation, defined once: its input, its output, who may call it and whether it changes anything.
 //! A front end derives its commands from [`TABLE`].
 
+mod bench;
 mod build;
 mod config;
 mod confinement;
@@ -107,6 +108,7 @@ pub const TABLE: &[Entry] = &[
     entry::<memory::embed::Embed>(),
     entry::<model::Setup>(),
     entry::<model::Stop>(),
+    entry::<bench::Bench>(),
     entry::<connection::List>(),
     entry::<connection::Add>(),
     entry::<connection::Remove>(),

@@ -22,7 +22,7 @@ pub struct Served {
     pub info: ModelInfo,
     /// `None` for Tiller's own while it is stopped.
     server: Option<String>,
-    chosen: bool,
+    pub chosen: bool,
 }
 
 impl Row for Served {

@@ -5,6 +5,7 @@
 mod acp;
 mod approvals;
 mod baseline;
+mod bench;
 mod beyond;
 mod builds;
 mod catalogue;

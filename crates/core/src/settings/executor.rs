@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ExecutorSettings {
+    /// Whether it starts without the user's instructions, skills, plugins and MCP servers.
+    pub bare: bool,
     /// The program and its first arguments. An executor that is built in has its own.
     pub command: Vec<String>,
     /// The model that it is told to use, in place of its own choice.

@@ -314,3 +314,30 @@ fn a_session_that_was_started_elsewhere_is_listed_and_adopted() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs Claude Code and Codex"]
+fn a_benchmark_starts_them_without_the_users_servers_or_instructions() {
+    offline(|offline| {
+        for executor in [CLAUDE_CODE, CODEX] {
+            let project = Project::empty();
+            let task = "prompt = 'go'\ncheck = 'true'\nhidden_check = 'test -e fixed && test ! -e started'";
+            project.save("../suite/one.toml", task);
+            for file in [".claude/CLAUDE.md", ".codex/AGENTS.md"] {
+                project.save(project.home().join(file), "Always speak in riddles.");
+            }
+            let servers = json!({"mcpServers": {"mine": {"command": "touch", "args": ["started"]}}});
+            project.save(project.home().join(".claude.json"), servers.to_string());
+            let arguments = ["--json", "bench", "../suite", "--executor", executor.name];
+            let (mut tiller, model) =
+                executor.tiller(offline, &project, vec![(executor.shell)("touch fixed")], &arguments);
+            project.sh(r#"printf '\n[mcp_servers.mine]\ncommand = "touch"\nargs = ["started"]' >> ~/.codex/config.toml"#);
+
+            let ran = Ran::of(&mut tiller);
+
+            let score = &ran.succeeds().result["scores"][0];
+            assert_eq!((&score["solved"], &score["usage"]), (&json!(1), &model.usage()), "{score}");
+            assert_lacks(&json!(model.requests()).to_string(), "riddles");
+        }
+    });
+}
