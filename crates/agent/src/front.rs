@@ -52,6 +52,8 @@ pub enum Update<'a> {
         done: u64,
         total: u64,
     },
+    /// Work of several turns has come to its next part, such as a review.
+    Phase(&'a str),
     /// Something that the person should know and the model need not.
     Notice(&'a str),
 }
@@ -69,6 +71,8 @@ pub enum Question {
     Trust(String),
     /// May this server and this model be installed?
     SetUp(String),
+    /// May this note be kept in memory?
+    KeepNote(String),
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -14,6 +14,7 @@ mod fill;
 mod front;
 pub mod history;
 mod instructions;
+pub mod intake;
 mod journal;
 pub mod lint;
 mod lookout;

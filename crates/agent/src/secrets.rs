@@ -138,6 +138,8 @@ pub fn mask_event(secrets: &Secrets, event: &mut Event) {
         // A result also goes to the caller, so its parts are masked as it is put together.
         Event::TurnEnded { .. } => Vec::new(),
         Event::Forked { .. } | Event::Rewound { .. } | Event::Deferred => Vec::new(),
+        // They are read from a turn's answer, which is masked already.
+        Event::Reviewed(_) | Event::Judged(_) => Vec::new(),
         // Only other executors have hooks.
         Event::Hooked { .. } => Vec::new(),
         Event::Captured { .. } | Event::Changed { .. } | Event::Restored { .. } => Vec::new(),

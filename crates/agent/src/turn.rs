@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use tiller_core::change::Author;
 use tiller_core::event::{Direction, Event};
-use tiller_core::fault::Fault;
 use tiller_core::ledger::{Ledger, net};
 use tiller_core::outcome::{Intent, Outcome, TurnResult};
 use tiller_core::settings::{Approval, Settings};
@@ -100,12 +99,7 @@ impl Session {
             reason = controls.until_halted() => Ok(Verdict::Failed(Failure::stopped(reason))),
             reached = front.unless_stopped(turn.reach_verdict(self)) => reached,
         };
-        let verdict = match reached {
-            Ok(verdict) => verdict,
-            Err(AgentError::Interrupted) => Verdict::Interrupted,
-            Err(error) => Verdict::Failed(Failure::stopped(error.advice())),
-        };
-        turn.end(self, verdict).await
+        turn.end(self, Verdict::of(reached)).await
     }
 }
 
@@ -226,7 +220,11 @@ impl Turn {
         }
     }
 
-    async fn end(mut self, session: &mut Session, mut verdict: Verdict) -> Result<TurnResult, AgentError> {
+    pub(crate) async fn end(
+        mut self,
+        session: &mut Session,
+        mut verdict: Verdict,
+    ) -> Result<TurnResult, AgentError> {
         if session.process.as_ref().is_some_and(|process| process.is_working) {
             self.dismiss(&mut session.process).await?;
         }

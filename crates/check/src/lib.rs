@@ -6,7 +6,7 @@ mod original;
 mod read;
 
 pub use detect::detect;
-pub use original::{Original, is_new_test, original_tests, test_role};
+pub use original::{Original, changes_only_tests, is_new_test, is_test, old_code, original_tests, test_role};
 pub use read::read;
 
 /// A file's text, without its byte order mark.

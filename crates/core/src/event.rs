@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::change::{Author, Change};
 use crate::id::{Digest, SessionId, SnapshotId};
 use crate::message::{Reply, ToolResult, ToolSpec, Usage};
+use crate::opinion::{Opinion, Review};
 use crate::outcome::{Intent, TurnResult};
 use crate::path::WorkPath;
 use crate::report::CheckReport;
@@ -124,6 +125,10 @@ pub enum Event {
     TurnEnded {
         result: TurnResult,
     },
+    /// A model reviewed the session's changes, or in a session that only reviews, the diff that it was given.
+    Reviewed(Review),
+    /// A model graded the session as it then stood.
+    Judged(Opinion),
     /// Another executor ran a hook. The payload is the vendor's, with long texts cut.
     Hooked {
         name: String,
@@ -193,6 +198,8 @@ pub enum Subject {
     Baseline,
     /// The changed code, with the tests as they were.
     OriginalTests,
+    /// The changed tests, with the code as it was.
+    NewTests,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

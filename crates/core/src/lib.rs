@@ -8,6 +8,7 @@ pub mod finding;
 pub mod id;
 pub mod ledger;
 pub mod message;
+pub mod opinion;
 pub mod outcome;
 pub mod path;
 pub mod report;

@@ -64,4 +64,7 @@ pub struct TurnResult {
 pub struct CheckResult {
     pub command: String,
     pub passed: bool,
+    /// Whether the turn's new tests fail on the code from before it, where that was tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests_bite: Option<bool>,
 }

@@ -7,6 +7,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use tiller_agent::PLAN_ACTION;
 use tiller_core::event::{Decision, Direction, Event, Subject};
 use tiller_core::message::{ToolCall, Usage};
+use tiller_core::opinion::Stance;
 use tiller_core::outcome::Outcome;
 use tiller_core::report::Tests;
 use tiller_store::Counter::*;
@@ -25,6 +26,7 @@ const KINDS: &[&str] = &[
     "explored",
     "checked",
     "restored",
+    "reviewed",
     "turn_ended",
 ];
 /// So that a transaction has few turns to write.
@@ -131,6 +133,10 @@ fn count(turn: &mut Turn, Logged { at, event, .. }: &Logged) {
             turn.usage += *usage;
         }
         Event::Restored { direction: Direction::Rollback, .. } => counters[Rollbacks] += 1,
+        Event::Reviewed(review) => {
+            counters[Reviews] += 1;
+            counters[ReviewsPassed] += u64::from(review.verdict == Stance::Approved);
+        }
         Event::TurnEnded { result } => {
             (turn.outcome, turn.reason) = (Some(result.outcome.name().into()), Some(result.reason.clone()));
             counters[Interrupts] += u64::from(result.outcome == Outcome::Interrupted);

@@ -176,6 +176,10 @@ fn passage(event: &Event, prose: fn(&str) -> String) -> Option<(&'static str, St
         Event::Checked { command, report, .. } => {
             ("", format!("> Check: {}", inline(&format!("{command} {report}"))))
         }
+        Event::Reviewed(review) => {
+            let comments = review.comments.iter().map(|it| format!("\n> - {}", inline(&it.to_string())));
+            ("", format!("> Review: {}{}", review.verdict, comments.collect::<String>()))
+        }
         Event::TurnEnded { result } => {
             ("", format!("> **{}**: {}", result.outcome.name(), inline(&result.reason)))
         }

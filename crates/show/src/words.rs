@@ -107,6 +107,7 @@ pub fn checking(subject: Subject, command: &str) -> Line {
         Subject::Work => command,
         Subject::Baseline => "without the changes",
         Subject::OriginalTests => "with the tests as they were",
+        Subject::NewTests => "the new tests on the old code",
     };
     Line::of(BOLD, "● check").and(PLAIN, format!(" {what}")).hanging(2)
 }
@@ -120,6 +121,10 @@ pub fn checked(subject: Subject, report: &CheckReport) -> Vec<Line> {
     let failing = report.tests.iter().flat_map(|tests| &tests.failing).take(RESULT_LINES);
     let names = failing.map(|name| Line::of(named, name).indented(4));
     [Line::of(style, report.to_string()).indented(2)].into_iter().chain(names).collect()
+}
+
+pub fn phase(text: &str) -> Line {
+    Line::of(BOLD, format!("▸ {}", plain(text))).hanging(2)
 }
 
 pub fn compacted(summarised: bool) -> Line {

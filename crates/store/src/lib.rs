@@ -44,7 +44,7 @@ pub use days::{Group, Sum};
 pub use error::StoreError;
 pub use filter::Filter;
 pub use findings::{Heeded, Noticed, Whose};
-pub use fleet::{Member, PortLease, Prompt, Receipt, Request, Ruling, Worktree};
+pub use fleet::{Landing, LandingState, Member, PortLease, Prompt, Receipt, Request, Ruling, Worktree};
 pub use histogram::Histogram;
 pub use mirror::Mirrored;
 pub use outbound::{Extent, Queued};
@@ -70,6 +70,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/4-fleet.sql"),
     include_str!("migrations/5-outbound.sql"),
     include_str!("migrations/6-reports.sql"),
+    include_str!("migrations/7-landings.sql"),
 ];
 
 pub struct Store {

@@ -74,7 +74,7 @@ impl Store {
     pub fn prompts_in(&self, workspace: &Path, limit: u32) -> Result<Vec<String>, StoreError> {
         let sql = "SELECT coalesce(body ->> 'prompt', body ->> 'text') AS prompt FROM events
                    WHERE kind IN ('turn_started', 'steered') AND session IN (
-                       SELECT id FROM sessions WHERE workspace = ?1 AND vendor_id IS NULL
+                       SELECT id FROM sessions WHERE workspace = ?1 AND vendor_id IS NULL AND root IS NULL
                        ORDER BY number DESC LIMIT 50)
                    GROUP BY prompt ORDER BY max(id) DESC LIMIT ?2";
         self.with(|db| {

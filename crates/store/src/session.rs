@@ -54,6 +54,11 @@ impl Store {
         Ok(Session { id, workspace: workspace.into(), executor: executor.into() })
     }
 
+    /// Makes `helper` a subagent of `parent`, so that what it does and spends is part of that session.
+    pub fn put_under(&self, parent: &SessionId, helper: &SessionId) -> Result<(), StoreError> {
+        self.with(|db| adopt(db, &parent.0, &helper.0))
+    }
+
     /// Finds or creates the session, and adds what is new. Its id is the vendor's, unless that is taken.
     pub fn observe_session(&self, seen: &Observed) -> Result<SessionId, StoreError> {
         self.transaction(|| self.with(|db| observe(db, seen)))
@@ -71,9 +76,10 @@ impl Store {
         the_one(prefix, found, |session| &session.id)
     }
 
-    /// Tiller's own sessions in a workspace, the most recently active first.
+    /// Tiller's own sessions in a workspace, less their subagents, the most recently active first.
     pub fn sessions_in(&self, workspace: &Path) -> Result<Vec<Session>, StoreError> {
-        let sql = "SELECT id, workspace, executor FROM sessions WHERE workspace = ? AND vendor_id IS NULL
+        let sql = "SELECT id, workspace, executor FROM sessions
+                   WHERE workspace = ? AND vendor_id IS NULL AND root IS NULL
                    ORDER BY (SELECT max(id) FROM events WHERE session = sessions.id) DESC";
         self.with(|db| db.prepare(sql)?.query_map([bytes_of(workspace)], session)?.collect())
     }

@@ -30,11 +30,14 @@ pub enum Counter {
     TestsPassed,
     LintRuns,
     Rollbacks,
+    Reviews,
+    /// Those in which the reviewer approved.
+    ReviewsPassed,
     DurationMs,
 }
 
 /// The name of each [`Counter`] in JSON and SQL, in the same order.
-pub(crate) const COUNTERS: [&str; 16] = [
+pub(crate) const COUNTERS: [&str; 18] = [
     "steps",
     "tool_calls",
     "tool_errors",
@@ -50,6 +53,8 @@ pub(crate) const COUNTERS: [&str; 16] = [
     "tests_passed",
     "lint_runs",
     "rollbacks",
+    "reviews",
+    "reviews_passed",
     "duration_ms",
 ];
 pub(crate) const TOKENS: [&str; 4] = ["input", "cache_read", "cache_write", "output"];

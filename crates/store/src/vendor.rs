@@ -60,8 +60,9 @@ impl Store {
     }
 
     pub(crate) fn linked(&self, own: &SessionId) -> Result<Option<(SessionId, String)>, StoreError> {
-        let sql =
-            "SELECT id, vendor_id FROM sessions WHERE root = ?1 AND parent = ?1 AND vendor_id IS NOT NULL
+        let sql = "SELECT id, vendor_id FROM sessions
+                   WHERE root = (SELECT coalesce(root, id) FROM sessions WHERE id = ?1)
+                     AND parent = ?1 AND vendor_id IS NOT NULL
                    ORDER BY number DESC LIMIT 1";
         let pair = |row: &rusqlite::Row<'_>| Ok((SessionId(row.get(0)?), row.get(1)?));
         self.with(|db| db.prepare_cached(sql)?.query_row(params![own.0], pair).optional())

@@ -11,6 +11,7 @@ use tiller_sandbox::{Blocked, Exit, Level, Sandbox};
 use tiller_workspace::Jail;
 use tiller_workspace::snapshot::Snapshots;
 
+use super::Trial;
 use crate::clearance::UNCONFINED;
 use crate::commands::Reach;
 use crate::permit::{Consent, Petition};
@@ -26,6 +27,7 @@ pub struct Checks {
     early_baseline: Option<CheckReport>,
     /// Whether the check may run at all, once that has been decided.
     consent: Option<Consent>,
+    pub trial: Trial,
 }
 
 /// Runs the check on the workspace as it stands, outside any turn.
@@ -105,6 +107,7 @@ impl Turn {
         self.checks.latest = Some(CheckResult {
             command: self.host.mask(command),
             passed: report.status == CheckStatus::Passed,
+            tests_bite: None,
         });
         let snapshot = self.tracker.open(&mut self.journal).await?.id();
         Ok(steady.then_some((report, snapshot)))
@@ -212,7 +215,7 @@ impl Turn {
     }
 
     /// The steps from the workspace as it stands to the state before `changes`.
-    async fn reverting(&mut self, changes: &[Change]) -> Result<Vec<Change>, AgentError> {
+    pub(super) async fn reverting(&mut self, changes: &[Change]) -> Result<Vec<Change>, AgentError> {
         let files = self.tracker.open(&mut self.journal).await?;
         let steps =
             changes.iter().map(|change| Change { before: files.state(&change.path), ..change.reversed() });
@@ -229,7 +232,7 @@ impl Turn {
     }
 
     /// Runs the check in a scratch view, after `steps`, and with some files' bytes replaced by `grafts`.
-    async fn check_scratch(
+    pub(super) async fn check_scratch(
         &mut self,
         subject: Subject,
         command: &str,

@@ -1,5 +1,6 @@
 //! Deciding a turn's outcome from runs of the check. The model's words play no part.
 
+mod bite;
 mod evidence;
 mod verdict;
 
@@ -9,6 +10,8 @@ use tiller_core::id::SnapshotId;
 use tiller_core::report::{CheckReport, CheckStatus};
 use tiller_core::units::some_of;
 
+use self::bite::Bite;
+pub(crate) use self::bite::Trial;
 pub(crate) use self::evidence::Checks;
 pub(crate) use self::evidence::run_check;
 use self::verdict::Proof;
@@ -127,6 +130,10 @@ impl Turn {
                 return Ok(Verdict::Unverified(Doubt::TestsChanged { paths, original: original.status }));
             }
         }
-        Ok(Verdict::Verified(Proof { snapshot, report, baseline, accepted }))
+        let bite = self.try_new_tests(command, &report, &baseline).await?;
+        if let Some(latest) = &mut self.checks.latest {
+            latest.tests_bite = bite.as_ref().and_then(Bite::is_felt);
+        }
+        Ok(Verdict::Verified(Proof { snapshot, report, baseline, accepted, bite }))
     }
 }

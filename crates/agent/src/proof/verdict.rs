@@ -2,10 +2,14 @@
 
 use std::fmt;
 
+use tiller_core::fault::Fault;
 use tiller_core::id::SnapshotId;
 use tiller_core::outcome::{Intent, Outcome};
 use tiller_core::report::{CheckReport, CheckStatus, Tests};
 use tiller_core::units::{count, some_of};
+
+use super::bite::Bite;
+use crate::AgentError;
 
 pub enum Verdict {
     Verified(Proof),
@@ -23,6 +27,7 @@ pub struct Proof {
     pub(super) baseline: CheckReport,
     /// It passes only with edited tests, and a person accepted those.
     pub(super) accepted: bool,
+    pub(super) bite: Option<Bite>,
 }
 
 pub enum Doubt {
@@ -52,6 +57,15 @@ struct Regression {
 }
 
 impl Verdict {
+    /// The verdict on work that may have been cut short.
+    pub fn of(reached: Result<Self, AgentError>) -> Self {
+        match reached {
+            Ok(verdict) => verdict,
+            Err(AgentError::Interrupted) => Self::Interrupted,
+            Err(error) => Self::Failed(Failure::stopped(error.advice())),
+        }
+    }
+
     /// What a run that did not pass means, beside the same check's run from before the turn.
     pub(super) fn of_failure(report: CheckReport, baseline: &CheckReport) -> Self {
         let failures = |report: &CheckReport| report.tests.clone().filter(|tests| tests.failed > 0);
@@ -122,12 +136,12 @@ impl Verdict {
     }
 }
 
-fn ran(report: &CheckReport) -> Option<u64> {
+pub(super) fn ran(report: &CheckReport) -> Option<u64> {
     report.tests.as_ref().map(Tests::ran)
 }
 
 /// `: a, b`, or nothing.
-fn named<'a>(tests: impl IntoIterator<Item = &'a String>) -> String {
+pub(super) fn named<'a>(tests: impl IntoIterator<Item = &'a String>) -> String {
     Some(some_of(tests))
         .filter(|names| !names.is_empty())
         .map_or_else(String::new, |names| format!(": {names}"))
@@ -158,7 +172,10 @@ impl fmt::Display for Proof {
             }
             (CheckStatus::CouldNotRun(why), _) => write!(f, "; its result from before is not known ({why})")?,
         }
-        if self.accepted { f.write_str(". The edits to the tests were accepted") } else { Ok(()) }
+        if self.accepted {
+            f.write_str(". The edits to the tests were accepted")?;
+        }
+        self.bite.iter().try_for_each(|bite| write!(f, ". {bite}"))
     }
 }
 

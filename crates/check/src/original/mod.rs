@@ -1,4 +1,5 @@
-//! Says what a changed file holds when the turn's code is run against the original tests.
+//! Says what a changed file holds when the turn's code is run against the original tests, or its tests against
+//! the original code.
 
 mod build_file;
 mod manifest;
@@ -65,6 +66,37 @@ pub fn original_tests(path: &Path, before: Option<&[u8]>, after: Option<&[u8]>, 
         Some(text) if text == new => Original::Keep,
         Some(text) => Original::Graft(text.into_bytes()),
     }
+}
+
+/// Whether the whole file is tests, or their data.
+pub fn is_test(path: &Path) -> bool {
+    matches!(Role::of(path, ""), Some(Role::Test | Role::RustTest | Role::RustTestModule))
+}
+
+/// Whether a change to this file leaves all code, and all that selects tests, as it was.
+pub fn changes_only_tests(path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) -> bool {
+    is_test(path) || rust_sources(path, before, after).is_some_and(|[old, new]| rust::same_code(&old, &new))
+}
+
+/// The reverse of [`original_tests`]: the original code with the turn's tests. Manifests and runner settings
+/// are kept, since new tests that failed for want of a library would say nothing about the code.
+pub fn old_code(path: &Path, before: Option<&[u8]>, after: Option<&[u8]>, command: &str) -> Original {
+    match (Role::of(path, command), rust_sources(path, before, after)) {
+        (_, Some([old, new])) if rust::same_code(&old, &new) => Original::Keep,
+        (_, Some([old, new])) => match rust::graft(&new, &old) {
+            Some(text) if text != old => Original::Graft(text.into_bytes()),
+            _ => Original::Restore,
+        },
+        (None | Some(Role::RustSource), _) => Original::Restore,
+        (Some(_), _) => Original::Keep,
+    }
+}
+
+/// Both sides of a Rust source file, if it has both and they are small enough to parse.
+fn rust_sources(path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) -> Option<[String; 2]> {
+    let sides = [before?, after?];
+    let fits = sides.iter().all(|bytes| bytes.len() <= MAX_PARSED_BYTES);
+    (fits && Role::of(path, "") == Some(Role::RustSource)).then(|| sides.map(text_of))
 }
 
 /// Applies replacements whose ranges do not overlap.

@@ -32,6 +32,16 @@ pub(super) fn only_adds_tests(old: &str, new: &str) -> bool {
     outlines.is_some_and(|(before, after)| tests_survive(&before, &after))
 }
 
+/// Whether the two differ in nothing but tests, comments and the space between items.
+pub(super) fn same_code(old: &str, new: &str) -> bool {
+    let code = |source| {
+        let outline = Outline::of(source, Part::Code)?;
+        let items = outline.parts(|part| part == Part::Code);
+        Some(items.map(|item| (item.scope.clone(), item.text)).collect::<Vec<_>>())
+    };
+    code(old).is_some_and(|before| Some(before) == code(new))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Code,

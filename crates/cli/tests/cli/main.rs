@@ -7,6 +7,7 @@ mod approvals;
 mod baseline;
 mod bench;
 mod beyond;
+mod bite;
 mod builds;
 mod catalogue;
 mod cheating;

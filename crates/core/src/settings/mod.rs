@@ -11,6 +11,7 @@ mod record;
 mod sandbox;
 mod server;
 mod style;
+mod team;
 
 use std::collections::BTreeMap;
 
@@ -27,6 +28,7 @@ pub use record::*;
 pub use sandbox::*;
 pub use server::*;
 pub use style::*;
+pub use team::*;
 
 use crate::units::{Size, Span};
 
@@ -58,6 +60,7 @@ pub struct Settings {
     pub snapshots: SnapshotSettings,
     pub style: Style,
     pub telegram: TelegramSettings,
+    pub team: TeamSettings,
     pub terminal: TerminalSettings,
     pub tools: ToolSettings,
 }

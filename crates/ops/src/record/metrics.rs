@@ -221,6 +221,16 @@ fn work(counters: &Counters, usage: &Usage) -> impl Iterator<Item = [String; 2]>
         count(counters[FilesChanged], "file"),
         duration(counters[DurationMs]),
     );
-    let lines = [("work", done), ("checks", checks), ("trouble", some(&trouble)), ("tokens", tokens(usage))];
+    let reviews = match counters[Reviews] {
+        0 => String::new(),
+        all => format!("{} of {} approved", counters[ReviewsPassed], count(all, "review")),
+    };
+    let lines = [
+        ("work", done),
+        ("checks", checks),
+        ("reviews", reviews),
+        ("trouble", some(&trouble)),
+        ("tokens", tokens(usage)),
+    ];
     lines.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| [name.into(), text])
 }

@@ -1,6 +1,7 @@
 //! What commands and the node agree on. A command is one transaction here, so it is never lost or half done.
 
 mod approval;
+mod landing;
 mod member;
 mod port;
 mod project;
@@ -13,6 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use approval::{Request, Ruling};
+pub use landing::{Landing, LandingState};
 pub use member::{Member, Worktree};
 pub use port::PortLease;
 pub use prompt::Prompt;

@@ -129,6 +129,8 @@ CREATE TABLE turns (
     tests_passed    INTEGER NOT NULL,
     lint_runs       INTEGER NOT NULL,
     rollbacks       INTEGER NOT NULL,
+    reviews         INTEGER NOT NULL,
+    reviews_passed  INTEGER NOT NULL,
     duration_ms     INTEGER NOT NULL,
     input           INTEGER NOT NULL,
     cache_read      INTEGER NOT NULL,
