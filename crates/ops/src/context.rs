@@ -147,6 +147,16 @@ impl Context {
         self.front.show(Update::Notice(text));
     }
 
+    pub(crate) fn phase(&self, text: &str) {
+        self.front.show(Update::Phase(text));
+    }
+
+    /// Runs the operation of [`TABLE`](crate::TABLE) that has this name, with these arguments.
+    pub(crate) async fn call(&self, name: &str, arguments: &[&str]) -> Result<crate::Reply, Error> {
+        let entry = crate::Entry::named(name)?;
+        (entry.call)(&entry.command().try_get_matches_from(arguments).map_err(Error::usage)?, self).await
+    }
+
     /// The settings in force in a workspace.
     pub(crate) fn settings(&self, store: &Store, workspace: &Path, flags: Layer) -> Result<Settings, Error> {
         let sources = Sources::read(&self.places, store, workspace)?;

@@ -16,6 +16,7 @@ mod executor;
 mod fleet;
 mod front_matter;
 mod init;
+mod landing;
 mod lint;
 mod list;
 mod mcp;
@@ -142,6 +143,8 @@ pub const TABLE: &[Entry] = &[
     entry::<fleet::logs::Logs>(),
     entry::<fleet::files::Files>(),
     entry::<fleet::files::Diff>(),
+    entry::<landing::Land>(),
+    entry::<landing::queue::Landings>(),
     entry::<fleet::control::Rename>(),
     entry::<fleet::archive::Archive>(),
     entry::<fleet::adopt::Adopt>(),

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tiller_agent::executor::OWN;
+use tiller_agent::intake::Intake;
 use tiller_agent::turn::Order;
 use tiller_agent::undo::{Restoration, Scope};
 use tiller_agent::{Controls, Fill, Host, Session, history};
@@ -204,6 +205,16 @@ impl OpenSession {
         Ok(result?)
     }
 
+    /// A turn whose work was done elsewhere. Also gives what a model would be told of its failure.
+    pub(crate) async fn take_in(
+        &self,
+        order: Order,
+        intake: Intake<'_>,
+    ) -> Result<(TurnResult, Option<String>), Error> {
+        self.start().await?;
+        Ok(self.agent().await?.take_in(order, intake).await?)
+    }
+
     /// Has a local server read the start of the next request while the person types.
     pub async fn warm(&self) -> Result<(), Error> {
         if self.executor() != OWN {
@@ -382,9 +393,7 @@ impl OpenSession {
 
     /// Runs the operation of [`TABLE`](crate::TABLE) that has this name, with these arguments.
     pub async fn call(&self, name: &'static str, arguments: &[&str]) -> Result<crate::Reply, Error> {
-        let entry = crate::Entry::named(name)?;
-        (entry.call)(&entry.command().try_get_matches_from(arguments).map_err(Error::usage)?, &self.context)
-            .await
+        self.context.call(name, arguments).await
     }
 
     fn events(&self, kinds: Option<&[&str]>) -> Result<Vec<Event>, Error> {

@@ -4,6 +4,7 @@ pub mod edit;
 mod error;
 mod jail;
 mod lock;
+pub mod merge;
 mod platform;
 mod put;
 pub mod search;

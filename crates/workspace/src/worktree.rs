@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -18,7 +19,7 @@ use crate::{GIT_PRELUDE, WorkspaceError};
 
 /// The user's checkout.
 pub struct Checkout {
-    top: PathBuf,
+    pub(crate) top: PathBuf,
     /// The way from the top to the folder that was asked about.
     pub inside: PathBuf,
     git: PathBuf,
@@ -63,7 +64,7 @@ impl Checkout {
         }
     }
 
-    fn fill(&self, top: &Path) -> Result<(), WorkspaceError> {
+    pub(crate) fn fill(&self, top: &Path) -> Result<(), WorkspaceError> {
         for path in paths(&git(top, "fill", [&self.top])?) {
             let (from, to) = (self.top.join(path), top.join(path));
             let copy = || match fs::read_link(&from) {
@@ -88,7 +89,10 @@ impl Checkout {
     }
 
     /// Git's list of worktrees is not safe against two changes at once.
-    fn alone<T>(&self, work: impl FnOnce() -> Result<T, WorkspaceError>) -> Result<T, WorkspaceError> {
+    pub(crate) fn alone<T>(
+        &self,
+        work: impl FnOnce() -> Result<T, WorkspaceError>,
+    ) -> Result<T, WorkspaceError> {
         let folder = File::open(&self.git).map_err(at(&self.git))?;
         folder.lock().map_err(at(&self.git))?;
         work()
@@ -98,9 +102,13 @@ impl Checkout {
 /// Commits a worktree's files, if they differ from its branch, and returns that branch. It is a new one if the
 /// worktree has been moved to other history, since a commit on the old would then take back earlier work.
 pub fn save(worktree: &Worktree, message: &str) -> Result<String, WorkspaceError> {
-    let caches = CACHES.map(|name| format!("--exclude={name}/"));
+    let caches = cache_exclusions();
     let arguments = [&worktree.branch, message].into_iter().chain(caches.iter().map(String::as_str));
     git(&worktree.top, "save", arguments).map(line)
+}
+
+pub(crate) fn cache_exclusions() -> Vec<String> {
+    CACHES.map(|name| format!("--exclude={name}/")).into()
 }
 
 /// Moves what no commit holds to `shelter`, and then removes the worktree. Only caches, and copies of files in
@@ -142,18 +150,20 @@ fn are_same(one: &Path, other: &Path) -> bool {
         && fs::read(one).is_ok_and(|one| fs::read(other).is_ok_and(|other| one == other))
 }
 
-/// Calls a function of worktree.sh, and returns what it printed.
-fn git(
+/// Calls a function of worktree.sh or merge.sh, and returns what it printed.
+pub(crate) fn git(
     folder: &Path,
     function: &str,
     arguments: impl IntoIterator<Item: AsRef<OsStr>>,
 ) -> Result<Vec<u8>, WorkspaceError> {
-    let script = [GIT_PRELUDE, include_str!("worktree.sh"), "\"$@\""].join("\n");
+    let script = [GIT_PRELUDE, include_str!("worktree.sh"), include_str!("merge.sh"), "\"$@\""].join("\n");
     let mut variables = environment::all();
     // A command that was started from a git hook has these, and they name another repository.
     variables.retain(|name, _| !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().any(|it| name == it));
     let mut bash = Command::new("bash");
     bash.args(["-c", &script, "tiller", function]).args(arguments).env_clear().envs(variables);
+    // A signal to Tiller's group must not stop git between a checkout's files and its branch.
+    bash.process_group(0);
     let output = bash.current_dir(folder).stdin(Stdio::null()).output().map_err(at(folder))?;
     match output.status.success() {
         true => Ok(output.stdout),
@@ -161,15 +171,15 @@ fn git(
     }
 }
 
-fn line(bytes: Vec<u8>) -> String {
+pub(crate) fn line(bytes: Vec<u8>) -> String {
     String::from_utf8_lossy(&bytes).trim().into()
 }
 
-fn paths(listing: &[u8]) -> impl Iterator<Item = &Path> {
+pub(crate) fn paths(listing: &[u8]) -> impl Iterator<Item = &Path> {
     let named = listing.split_str("\0").filter(|path| !path.is_empty());
     named.map(|path| Path::new(OsStr::from_bytes(path.strip_suffix(b"/").unwrap_or(path))))
 }
 
-fn at(path: &Path) -> impl Fn(io::Error) -> WorkspaceError {
+pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> WorkspaceError {
     move |cause| WorkspaceError::Git { path: path.into(), said: cause.to_string() }
 }

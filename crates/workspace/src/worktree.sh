@@ -40,29 +40,37 @@ fill() {
     { GIT_LITERAL_PATHSPECS=0 git check-ignore -z --stdin || (($? == 1)); }
 }
 
+# stage EXCLUSION... brings the index up to date with the files. Plumbing starts nothing in a nested repository.
+stage() {
+  local path filter
+  # A file that has become a folder must leave the index before what is in it can enter.
+  { git ls-files -z --modified && git ls-files -z --others "$@"; } |
+    GIT_LITERAL_PATHSPECS=0 git check-attr -z --stdin filter |
+    while IFS= read -rd '' path && IFS= read -rd '' _ && IFS= read -rd '' filter; do
+      [[ $path == */ ]] || is_silenced "$filter" || printf '%s\0' "$path"
+    done | git update-index -z --add --remove --replace --stdin
+}
+
+ensure_identity() {
+  git var GIT_AUTHOR_IDENT &>/dev/null || export GIT_{AUTHOR,COMMITTER}_{NAME=Tiller,EMAIL=tiller@localhost}
+}
+
 # save BRANCH MESSAGE EXCLUSION... commits the files as they stand, and prints the branch that has them.
-# Plumbing starts nothing in a nested repository.
 save() {
-  local branch=$1 folder tree tip commit path filter exclusions=(--exclude-standard "${@:3}")
+  local branch=$1 folder tree tip commit exclusions=(--exclude-standard "${@:3}")
   folder=$(own_folder) || return
   [[ ! -f $folder/included ]] || exclusions+=("--exclude-from=$folder/included")
   # On a copy of the index, a crash leaves no lock behind.
   export GIT_INDEX_FILE=$folder/index.$$
   trap 'rm -f "$GIT_INDEX_FILE"' EXIT
-  cp -p "$folder/index" "$GIT_INDEX_FILE" || return
-  # A file that has become a folder must leave the index before what is in it can enter.
-  { git ls-files -z --modified && git ls-files -z --others "${exclusions[@]}"; } |
-    GIT_LITERAL_PATHSPECS=0 git check-attr -z --stdin filter |
-    while IFS= read -rd '' path && IFS= read -rd '' _ && IFS= read -rd '' filter; do
-      [[ $path == */ ]] || is_silenced "$filter" || printf '%s\0' "$path"
-    done | git update-index -z --add --remove --replace --stdin || return
+  cp -p "$folder/index" "$GIT_INDEX_FILE" && stage "${exclusions[@]}" || return
   tree=$(git write-tree) && mv "$GIT_INDEX_FILE" "$folder/index" && commit=$(pin HEAD) || return
 
   if tip=$(pin "refs/heads/$branch") && ! git merge-base --is-ancestor "$tip" "$commit"; then
     branch+=-${commit:0:8}
   fi
   if [[ $tree != $(git rev-parse "$commit^{tree}") ]]; then
-    git var GIT_AUTHOR_IDENT &>/dev/null || export GIT_{AUTHOR,COMMITTER}_{NAME=Tiller,EMAIL=tiller@localhost}
+    ensure_identity
     commit=$(git commit-tree "$tree" -p "$commit" -m "$2") || return
   fi
   git update-ref "refs/heads/$branch" "$commit" && git symbolic-ref HEAD "refs/heads/$branch" && echo "$branch"

@@ -279,7 +279,7 @@ impl Attendant {
     }
 }
 
-async fn set_up(session: &OpenSession, command: &str) -> Result<(), Error> {
+pub(crate) async fn set_up(session: &OpenSession, command: &str) -> Result<(), Error> {
     let report = session.test(Some(command.into())).await?;
     if report.status == CheckStatus::Passed {
         return Ok(());

@@ -72,7 +72,7 @@ pub(super) fn square(
 }
 
 /// Commits the session's files, if it has a worktree.
-pub(super) fn save(store: &Store, member: &Member, message: &str) -> Result<(), Error> {
+pub(crate) fn save(store: &Store, member: &Member, message: &str) -> Result<(), Error> {
     let Some(worktree) = &member.worktree else { return Ok(()) };
     let branch = worktree::save(worktree, message)?;
     Ok(if branch == worktree.branch { Ok(()) } else { store.set_branch(&member.id, &branch) }?)
@@ -103,9 +103,14 @@ pub(super) fn withdrawn() -> Error {
     Error::new(Code::Interrupted, "the prompt was withdrawn before its turn began")
 }
 
+/// The first line of a commit's message.
+pub(crate) fn subject(prompt: Option<&str>) -> String {
+    let line = prompt.and_then(|text| text.lines().next()).unwrap_or("Go on with the task");
+    line[..line.floor_char_boundary(MAX_SUBJECT)].replace('\0', "")
+}
+
 fn commit_message(prompt: &Prompt, result: &TurnResult) -> String {
-    let line = prompt.text.as_deref().and_then(|text| text.lines().next()).unwrap_or("Go on with the task");
-    let subject = line[..line.floor_char_boundary(MAX_SUBJECT)].replace('\0', "");
+    let subject = subject(prompt.text.as_deref());
     let TurnResult { session, turn, outcome, reason, .. } = result;
     format!(
         "{subject}\n\n{reason}\n\nTiller-Outcome: {}\nTiller-Session: {session}\nTiller-Turn: {turn}",

@@ -11,7 +11,7 @@ pub mod create;
 pub mod files;
 mod inbox;
 pub(crate) mod launch;
-mod ledger;
+pub(crate) mod ledger;
 pub mod logs;
 mod oversee;
 pub mod port;
@@ -32,6 +32,7 @@ use tiller_node::Node;
 use tiller_store::{Member, Prompt, Session, Store};
 use tokio::sync::watch;
 
+pub(crate) use self::attend::set_up;
 pub(crate) use self::brief::{Brief, Progress};
 use crate::operation::Output;
 use crate::{Context, Error};
@@ -119,7 +120,7 @@ fn member(store: &Store, id: &SessionId) -> Result<Member, Error> {
 }
 
 /// The node's session that has this name or id, or whose id starts so.
-fn find(context: &Context, store: &Store, named: &str) -> Result<Member, Error> {
+pub(crate) fn find(context: &Context, store: &Store, named: &str) -> Result<Member, Error> {
     member(store, &reachable(context, store, named)?.id)
 }
 

@@ -6,7 +6,7 @@ pub mod machine;
 pub mod metrics;
 pub mod outline;
 pub mod replay;
-mod scope;
+pub(crate) mod scope;
 pub mod search;
 pub mod session;
 pub mod show;

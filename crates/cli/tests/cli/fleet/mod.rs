@@ -2,6 +2,7 @@
 
 mod coordinator;
 mod driving;
+mod landing;
 mod limits;
 mod recovery;
 mod retries;
