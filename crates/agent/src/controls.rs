@@ -26,7 +26,14 @@ pub struct Controls {
     prompts: watch::Sender<Vec<String>>,
     level: Rc<Cell<Approval>>,
     gate: Rc<OnceCell<Rc<Gate>>>,
-    halted: watch::Sender<Option<String>>,
+    halted: watch::Sender<Option<Halt>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Halt {
+    Failed(String),
+    /// By this, which a person has set up.
+    Interrupted(String),
 }
 
 impl Controls {
@@ -46,7 +53,16 @@ impl Controls {
 
     /// Fails the running turn at once, and ends its command.
     pub fn halt(&self, reason: String) {
-        self.halted.send_replace(Some(reason));
+        self.halted.send_replace(Some(Halt::Failed(reason)));
+    }
+
+    /// Interrupts the running turn, and names `cause` in its reason.
+    pub fn interrupt(&self, cause: String) {
+        self.halted.send_replace(Some(Halt::Interrupted(cause)));
+    }
+
+    pub(crate) fn take_interruption(&self) -> Option<String> {
+        if let Some(Halt::Interrupted(cause)) = self.halted.send_replace(None) { Some(cause) } else { None }
     }
 
     pub(crate) async fn pass(&self, client: Option<&Client>) -> Result<Option<Pass>, String> {
@@ -60,11 +76,11 @@ impl Controls {
     }
 
     /// The reason for a halt that comes from now on.
-    pub(crate) async fn until_halted(&self) -> String {
+    pub(crate) async fn until_halted(&self) -> Option<Halt> {
         let mut halted = self.halted.subscribe();
         // The sender is in `self`, so waiting cannot fail.
         let _ = halted.changed().await;
-        halted.borrow().clone().unwrap_or_default()
+        halted.borrow().clone()
     }
 
     /// The model reads this before its next step. If it has none left, this cancels the check, and is still

@@ -73,6 +73,8 @@ pub enum Question {
     SetUp(String),
     /// May this note be kept in memory?
     KeepNote(String),
+    /// May what this preview shows be done?
+    Confirm(String),
 }
 
 #[derive(Debug, Clone, PartialEq)]

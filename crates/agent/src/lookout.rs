@@ -10,5 +10,8 @@ use crate::Host;
 pub trait Lookout {
     fn saw(&self, host: &Host, session: &SessionId, event: &Event) -> Result<(), StoreError>;
 
+    /// The part of the news that other agents have sent. Another vendor's program hears it between steps.
+    fn mail(&self, host: &Host, session: &SessionId) -> Result<Option<String>, StoreError>;
+
     fn news(&self, host: &Host, session: &SessionId) -> Result<Option<String>, StoreError>;
 }

@@ -15,6 +15,7 @@ use tiller_sandbox::Sandbox;
 use tiller_workspace::Jail;
 use tiller_workspace::snapshot::Snapshots;
 
+use crate::controls::Halt;
 use crate::executor::Executor;
 use crate::journal::Journal;
 use crate::plan::{PLAN_FIRST, Stage};
@@ -96,7 +97,10 @@ impl Session {
         let (front, controls) = (turn.host.front.clone(), turn.controls.clone());
         let reached = tokio::select! {
             biased;
-            reason = controls.until_halted() => Ok(Verdict::Failed(Failure::stopped(reason))),
+            Some(halt) = controls.until_halted() => Ok(match halt {
+                Halt::Failed(reason) => Verdict::Failed(Failure::stopped(reason)),
+                Halt::Interrupted(_) => Verdict::Interrupted,
+            }),
             reached = front.unless_stopped(turn.reach_verdict(self)) => reached,
         };
         turn.end(self, Verdict::of(reached)).await
@@ -259,7 +263,9 @@ impl Turn {
             }
             _ => {}
         }
-        let reason = verdict.reason(order.intent) + &aftermath;
+        let cause = session.controls.take_interruption().filter(|_| matches!(verdict, Verdict::Interrupted));
+        let cause = cause.map(|cause| format!(", by {cause}")).unwrap_or_default();
+        let reason = verdict.reason(order.intent) + &cause + &aftermath;
         let result = journal.end_turn(verdict.outcome(), reason, changed, checks.latest)?;
         session.journal = Some(journal);
         if !order.last {

@@ -62,17 +62,7 @@ fn branch(first: Option<&str>) -> Command {
     let is_whole = !TABLE.iter().any(is_under);
     let mut root = Command::new("tiller").version(env!("CARGO_PKG_VERSION")).disable_help_subcommand(true);
     for entry in TABLE.iter().filter(|entry| is_whole || is_under(entry)) {
-        root = match entry.about.name.split_once(' ') {
-            None => root.subcommand(leaf(entry.about.name, entry)),
-            Some((noun, verb)) => {
-                if let Some((_, about)) =
-                    NOUNS.iter().find(|(name, _)| *name == noun && root.find_subcommand(noun).is_none())
-                {
-                    root = root.subcommand(Command::new(noun).about(about));
-                }
-                root.mut_subcommand(noun, |group| group.subcommand(leaf(verb, entry)))
-            }
-        };
+        root = graft(root, entry.about.name, entry);
     }
     if root.find_subcommand("session").is_some() {
         let attach = Attach::augment_args(Command::new("attach"));
@@ -97,6 +87,18 @@ fn branch(first: Option<&str>) -> Command {
     ]);
     root = root.subcommands(own.map(|(command, example)| help::with_example(command, example)));
     Options::augment_args(root).about(env!("CARGO_PKG_DESCRIPTION")).override_usage(USAGE)
+}
+
+/// Adds an operation to a group, under the words of its name that are `left`.
+fn graft(mut group: Command, left: &'static str, entry: &Entry) -> Command {
+    let Some((noun, rest)) = left.split_once(' ') else { return group.subcommand(leaf(left, entry)) };
+    let path = entry.about.name.strip_suffix(rest).unwrap_or_default().trim_end();
+    if let Some((_, about)) =
+        NOUNS.iter().find(|(name, _)| *name == path && group.find_subcommand(noun).is_none())
+    {
+        group = group.subcommand(Command::new(noun).about(about));
+    }
+    group.mut_subcommand(noun, |inner| graft(inner, rest, entry))
 }
 
 fn leaf(name: &'static str, entry: &Entry) -> Command {

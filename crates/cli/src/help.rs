@@ -53,7 +53,7 @@ fn describe(command: &Command) -> Vec<Value> {
         "summary": command.get_about().map(ToString::to_string),
         "example": command.get_after_help().map(|after| after.to_string().replace(EXAMPLE, "")),
         "mutates": about.is_some_and(|about| about.mutates),
-        "role": about.map_or(tiller_ops::Role::Observer, |about| about.role),
+        "role": about.map_or(tiller_core::role::Role::Operator, |about| about.role),
         "arguments": own.map(argument).collect::<Vec<_>>(),
     })]
 }

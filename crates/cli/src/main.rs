@@ -7,7 +7,6 @@ mod question;
 mod reply;
 mod screen;
 
-use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
 use std::rc::Rc;
 
@@ -42,13 +41,16 @@ fn main() {
     let reply = chosen.and_then(|chosen| match chosen {
         Chosen::Answered(reply) => Ok(reply),
         Chosen::Terminal(start) if start.is_bare() && !is_attended(&options) => help::about(&[]),
+        Chosen::Operation(entry, arguments) => call(entry, &arguments, &options),
+        _ if tiller_ops::is_in_session() => {
+            Err(tiller_ops::denied("this is for the user, not for a session"))
+        }
         Chosen::Terminal(start) => {
             terminal(&options, async |places, signalled| tiller_tui::run(places, *start, signalled).await)
         }
         Chosen::Attach(which) => {
             terminal(&options, async |places, signalled| tiller_tui::attach(places, which, signalled).await)
         }
-        Chosen::Operation(entry, arguments) => call(entry, &arguments, &options),
         Chosen::Acp(limits) => in_runtime(&options, async |stopper| {
             tiller_acp::serve(Places::find(options.profile.as_deref())?, limits.flags(), stopper.subscribe())
                 .await;
@@ -84,14 +86,6 @@ fn terminal(
 
 fn call(entry: &Entry, arguments: &ArgMatches, options: &Options) -> Result<Reply, Error> {
     in_runtime(options, async |stopper| {
-        // How a result is shown is this process's business.
-        let is_own =
-            |word: &OsString| ["--json", "--no-input", "-v", "--verbose"].iter().any(|own| word == own);
-        let words =
-            std::env::args_os().filter(|word| !is_own(word)).skip(1 + entry.about.name.split(' ').count());
-        if let Some(reply) = tiller_ops::call_node(entry, words).await {
-            return reply;
-        }
         let stop = stopper.subscribe();
         let progress = Rc::new(Progress::new(options, stopper));
         let line = progress.clone();
@@ -109,7 +103,12 @@ fn call(entry: &Entry, arguments: &ArgMatches, options: &Options) -> Result<Repl
         let json = options.json;
         let print = Some(Rc::new(move |item: &_, text: &str| reply::print_item(item, text, json)) as _);
         let context = Context::new(Places::find(options.profile.as_deref())?, front);
-        (entry.call)(arguments, &Context { piped, print, ..context }).await
+        let context = Context { piped, print, ..context };
+        // The MCP server keeps its own stdio, and makes each of its calls as the session.
+        if tiller_ops::is_in_session() && entry.about.name != "mcp serve" {
+            return tiller_ops::call_as_session(entry, arguments, &context).await;
+        }
+        (entry.call)(arguments, &context).await
     })
 }
 

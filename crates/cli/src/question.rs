@@ -21,13 +21,14 @@ pub fn has_terminal() -> bool {
 }
 
 pub async fn ask(question: Question) -> Answer {
+    let enter = matches!(question, Question::Confirm(_)).then_some('n');
     let Asked { patch, plan, subject, question, choices } = question.into();
     let patch = patch::numbered(&patch.unwrap_or_default()).into_iter().map(|line| line.indented(2));
     let plan = plan
         .map(|plan| [vec![Line::default(), Line::of(BOLD, "The plan")], Line::each(PLAIN, &plan)].concat());
     let shown = patch.chain(plan.into_iter().flatten()).chain(subject).chain([question]);
     // A terminal that cannot be read has given no consent.
-    match choose(shown, &choices).await.map(|choice| choice.answer.clone()) {
+    match choose(shown, &choices, enter).await.map(|choice| choice.answer.clone()) {
         Ok(Some(answer)) => answer,
         Ok(None) => Answer::No(message().await.unwrap_or_default()),
         Err(_) => Answer::No(String::new()),
@@ -40,14 +41,21 @@ async fn message() -> io::Result<String> {
     Ok(tokio::task::spawn_blocking(read).await??.trim().into())
 }
 
-async fn choose(question: impl Iterator<Item = Line>, choices: &[Choice]) -> io::Result<&Choice> {
+/// `enter` is the key that Enter stands for, if any.
+async fn choose(
+    question: impl Iterator<Item = Line>,
+    choices: &[Choice],
+    enter: Option<char>,
+) -> io::Result<&Choice> {
     let brush = Brush::of(&io::stderr());
+    let shown = |key: char| if Some(key) == enter { key.to_ascii_uppercase() } else { key };
     let keys: Vec<_> =
-        choices.iter().map(|Choice { key, meaning, .. }| format!("[{key}] {meaning}")).collect();
+        choices.iter().map(|Choice { key, meaning, .. }| format!("[{}] {meaning}", shown(*key))).collect();
     let _mode = KeyMode::enter()?;
     screen::err(&format!("{}{} ", brush.lines(question), brush.line(&Line::of(DIM, keys.join("  ")))));
     loop {
         let key = tokio::task::spawn_blocking(read_key).await??;
+        let key = enter.filter(|_| key == '\n').unwrap_or(key);
         if let Some(choice) = choices.iter().find(|choice| choice.key == key) {
             screen::err(&key.to_string());
             return Ok(choice);

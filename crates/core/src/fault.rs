@@ -15,6 +15,8 @@ pub enum Code {
     RetryLater,
     OutcomeUnknown,
     NotPermitted,
+    /// A session's role does not allow it, or its credential is not good.
+    RoleDenied,
     Interrupted,
 }
 
@@ -28,7 +30,7 @@ impl Code {
             Self::Deadline | Self::Stalled => 74,
             Self::RetryLater => 75,
             Self::OutcomeUnknown => 76,
-            Self::NotPermitted => 77,
+            Self::NotPermitted | Self::RoleDenied => 77,
             Self::Interrupted => 130,
         }
     }

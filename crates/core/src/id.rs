@@ -29,6 +29,10 @@ impl Digest {
         Self(blake3::hash(bytes).into())
     }
 
+    pub fn of_file(file: impl std::io::Read) -> std::io::Result<Self> {
+        Ok(Self(blake3::Hasher::new().update_reader(file)?.finalize().into()))
+    }
+
     /// Enough of it to name a row.
     pub fn key(self) -> i64 {
         let [a, b, c, d, e, f, g, h, ..] = self.0;

@@ -12,6 +12,7 @@ pub mod opinion;
 pub mod outcome;
 pub mod path;
 pub mod report;
+pub mod role;
 pub mod rpc;
 pub mod settings;
 pub mod spelling;

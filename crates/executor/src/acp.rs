@@ -152,7 +152,7 @@ impl Acp {
     }
 
     fn open_session(&mut self, capabilities: &Value, wire: &mut Wire) {
-        let mut params = json!({"cwd": self.start.workspace.to_string_lossy(), "mcpServers": []});
+        let mut params = json!({"cwd": self.start.workspace.to_string_lossy(), "mcpServers": self.start.outfit.acp_servers()});
         let method = match &self.start.resume {
             None => "session/new",
             Some(_) if capabilities["sessionCapabilities"]["resume"].is_object() => "session/resume",

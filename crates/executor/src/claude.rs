@@ -26,7 +26,7 @@ pub fn arguments(start: &Start) -> Vec<String> {
         ("disallowedTools", Some(WITHHELD_TOOLS)),
     ];
     let chosen = chosen.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
-    fixed.split(' ').map(Into::into).chain(chosen).collect()
+    fixed.split(' ').map(Into::into).chain(chosen).chain(start.outfit.claude_arguments()).collect()
 }
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! The node's side of the fleet: it gives turns to queued sessions as room allows, and a thread to each that is
 //! open. A thread may block on git or a snapshot without holding any other session up.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,6 +32,8 @@ pub struct Post {
 pub struct Room {
     pub max_sessions: usize,
     pub is_short_of_memory: bool,
+    /// The most sessions in a turn on each connection that has a cap.
+    pub caps: BTreeMap<String, u32>,
 }
 
 struct Attendant {
@@ -107,12 +109,27 @@ impl<A: Fn(Post) + Send + Sync + 'static> Supervisor<A> {
 
     /// Gives a turn to those that have waited longest, one to a workspace.
     fn admit(&self, roster: &mut [Member], room: Room) -> Result<(), StoreError> {
-        let busy = roster.iter().filter(|member| member.standing.activity.is_in_turn());
-        let mut taken: HashSet<_> = busy.map(|member| member.workspace.clone()).collect();
-        let most = if room.is_short_of_memory { 1 } else { room.max_sessions };
-        let free = most.saturating_sub(taken.len());
-        let queued = roster.iter_mut().filter(|member| member.standing.state() == State::Queued);
-        for member in queued.filter(|member| taken.insert(member.workspace.clone())).take(free) {
+        // A parent may be waiting for its children, so it takes no room that they need.
+        let is_due = |member: &&Member| member.standing.has_work && member.standing.wish == Wish::Run;
+        let parents: HashSet<_> = roster.iter().filter(is_due).filter_map(|it| it.parent.clone()).collect();
+        let busy = || roster.iter().filter(|member| member.standing.activity.is_in_turn());
+        let mut taken: HashSet<_> = busy().map(|member| member.workspace.clone()).collect();
+        let mut seats: Vec<_> =
+            busy().filter(|it| !parents.contains(&it.id)).map(|it| it.connection.clone()).collect();
+        let (most, holds) =
+            (if room.is_short_of_memory { 1 } else { room.max_sessions }, self.store.holds()?);
+        for member in roster.iter_mut().filter(|member| member.standing.state() == State::Queued) {
+            let connection = member.connection.as_deref();
+            let is_full =
+                |cap: &u32| seats.iter().filter(|it| it.as_deref() == connection).count() >= *cap as usize;
+            if seats.len() >= most
+                || connection.and_then(|name| room.caps.get(name)).is_some_and(is_full)
+                || holds.iter().any(|hold| hold.covers(&member.project, connection))
+                || !taken.insert(member.workspace.clone())
+            {
+                continue;
+            }
+            seats.push(member.connection.clone());
             self.store.transaction(|| {
                 // A command may have come since the roster was read.
                 if self.store.member(&member.id)?.is_some_and(|now| now.standing.state() == State::Queued) {

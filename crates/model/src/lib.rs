@@ -28,7 +28,9 @@ pub use client::Client;
 pub use embed::{EmbedError, Embedder};
 pub use error::ModelError;
 pub use ping::Ping;
-pub use server::connections::{KnownConnection, connections};
+pub use server::connections::{
+    KnownConnection, connections, key as connection_key, named as named_connection,
+};
 pub use server::discover::{discover, list_models};
 pub use server::survey::{Listing, ModelInfo, Software};
 pub use tokens::estimate_tokens;

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
-use axum::http::{HeaderName, StatusCode};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
@@ -32,10 +32,22 @@ pub async fn local_only(request: Request, next: Next) -> Response {
 }
 
 pub async fn user_only(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
-    let (scheme, shown) = header(&request, AUTHORIZATION).split_once(' ').unwrap_or_default();
-    if scheme.eq_ignore_ascii_case("bearer") && shown.trim().as_bytes().ct_eq(token.as_bytes()).into() {
-        return next.run(request).await;
+    match bearer(request.headers()) {
+        Some(shown) if is_same(shown, &token) => next.run(request).await,
+        _ => unauthorized(),
     }
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, shown) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| shown.trim())
+}
+
+pub fn is_same(shown: &str, token: &str) -> bool {
+    shown.as_bytes().ct_eq(token.as_bytes()).into()
+}
+
+pub fn unauthorized() -> Response {
     let why = "send `Authorization: Bearer TOKEN`, with the token in node/token of Tiller's data folder";
     ([(WWW_AUTHENTICATE, "Bearer")], refusal(StatusCode::UNAUTHORIZED, why)).into_response()
 }
@@ -45,6 +57,10 @@ fn header(request: &Request, name: HeaderName) -> &str {
 }
 
 fn refusal(status: StatusCode, message: &str) -> Response {
-    let error = json!({"code": Code::NotPermitted, "message": message, "retryable": false, "hint": null});
+    error(status, Code::NotPermitted, message)
+}
+
+pub fn error(status: StatusCode, code: Code, message: &str) -> Response {
+    let error = json!({"code": code, "message": message, "retryable": code.retryable(), "hint": null});
     (status, Json(json!({"ok": false, "error": error}))).into_response()
 }

@@ -1,6 +1,7 @@
 //! The node: one background process for each profile. It takes telemetry on loopback, follows
 //! transcripts as they grow, and serves the API to whoever holds the user's token.
 
+mod api;
 mod door;
 mod error;
 mod export;
@@ -11,6 +12,7 @@ mod life;
 mod sense;
 mod serve;
 
+pub use api::Operations;
 pub use error::NodeError;
 pub use export::{ExportError, Exported, Exporter};
 pub use ingest::Intake;

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use crate::error::at;
 use crate::ingest::{Intake, Queue};
 use crate::sense::{self, Sensed};
-use crate::{Node, NodeError, Running, door, follow, held};
+use crate::{Node, NodeError, Operations, Running, api, door, follow, held};
 
 pub const STATUS_PATH: &str = "/v1/status";
 const TICK: Duration = Duration::from_millis(200);
@@ -34,6 +34,7 @@ pub struct Duties {
     pub importer: Importer,
     /// Whether the telemetry that it receives is queued to be passed on, and with what.
     pub forward: Option<Content>,
+    pub operations: Operations,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -103,7 +104,13 @@ impl Node {
             started: now(),
         };
         let queue = Queue::start(Store::open(&self.data)?, duties.secrets, duties.forward);
-        let routes = routes(&node, queue, sense::start(Store::open(&self.data)?), self.token()?);
+        let routes = routes(
+            &node,
+            queue,
+            sense::start(Store::open(&self.data)?),
+            self.token()?.into(),
+            duties.operations,
+        );
         follow::start(Store::open(&self.data)?, duties.importer);
         Ok((gate, node, axum::serve(listener, routes)))
     }
@@ -115,9 +122,9 @@ impl Node {
     }
 }
 
-/// Whatever is not ingest belongs in `private`, which also answers for paths that do not exist.
-fn routes(node: &Running, queue: Queue, sensed: Sensed, token: String) -> Router {
-    let (ingest, node) = (queue.routes(), node.clone());
+/// Ingest is open, and operations ask who calls. All else is `private`, even paths that do not exist.
+fn routes(node: &Running, queue: Queue, sensed: Sensed, token: Arc<str>, operations: Operations) -> Router {
+    let (ingest, node) = (queue.routes().merge(api::routes(operations, token.clone())), node.clone());
     let status = move || {
         std::future::ready(Json(Status {
             node: node.clone(),
@@ -127,6 +134,6 @@ fn routes(node: &Running, queue: Queue, sensed: Sensed, token: String) -> Router
     };
     let private = Router::new()
         .route(STATUS_PATH, get(status))
-        .layer(middleware::from_fn_with_state(Arc::from(token), door::user_only));
+        .layer(middleware::from_fn_with_state(token, door::user_only));
     ingest.fallback_service(private).layer(middleware::from_fn(door::local_only))
 }

@@ -164,8 +164,7 @@ pub struct Set {
 }
 
 impl Operation for Set {
-    const ABOUT: About =
-        About::changes("config set", "tiller config set check.command 'make test'").for_owner();
+    const ABOUT: About = About::changes("config set", "tiller config set check.command 'make test'");
     type Output = File;
 
     async fn run(self, context: &Context) -> Result<File, Error> {
@@ -192,7 +191,7 @@ pub struct Unset {
 }
 
 impl Operation for Unset {
-    const ABOUT: About = About::changes("config unset", "tiller config unset check.command").for_owner();
+    const ABOUT: About = About::changes("config unset", "tiller config unset check.command");
     type Output = File;
 
     async fn run(self, context: &Context) -> Result<File, Error> {

@@ -12,7 +12,7 @@ use crate::list::{self, Paging, Row};
 use crate::model::{Served, served};
 use crate::operation::{Operation, Output, one_of};
 use crate::places::is_plain;
-use crate::{About, Context, Error, View};
+use crate::{About, Context, Error, View, account};
 
 impl Row for KnownConnection {
     const HEADINGS: &[&str] = &["name", "address", "key"];
@@ -40,7 +40,15 @@ impl Operation for List {
     type Output = list::List<KnownConnection>;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
-        Ok(self.paging.page(tiller_model::connections(&context.settings_here(Layer::default())?.model)?))
+        let settings = context.settings_here(Layer::default())?;
+        let row =
+            |name, url, has_key| KnownConnection { name, url, configured: true, key_variable: None, has_key };
+        let accounts = account::accounts(&context.places.data).into_iter();
+        let accounts = accounts.map(|(name, vendor)| row(name, format!("an account for {vendor}"), true));
+        let pools = settings.fleet.pools.into_iter();
+        let pools =
+            pools.map(|(name, members)| row(name, format!("a pool of {}", members.join(", ")), false));
+        Ok(self.paging.page(accounts.chain(pools).chain(tiller_model::connections(&settings.model)?)))
     }
 }
 
@@ -64,8 +72,7 @@ pub struct Add {
 
 impl Operation for Add {
     const ABOUT: About =
-        About::changes("connection add", "tiller connection add lab http://lab:8000/v1 --key-env LAB_KEY")
-            .for_owner();
+        About::changes("connection add", "tiller connection add lab http://lab:8000/v1 --key-env LAB_KEY");
     type Output = KnownConnection;
 
     async fn run(self, context: &Context) -> Result<KnownConnection, Error> {
@@ -91,7 +98,13 @@ impl Operation for Add {
         }
         let connection =
             Connection { base_url: self.url, wire: self.wire, api_key, api_key_env: self.key_env };
-        let mut settings = context.settings_here(Layer::default())?.model;
+        let settings = context.settings_here(Layer::default())?;
+        if account::commands::is_taken(context, &settings, &self.name) {
+            return Err(
+                Error::usage(format!("{} names an account or a pool", self.name)).hint("choose another name")
+            );
+        }
+        let mut settings = settings.model;
         settings.connections.insert(self.name.clone(), connection.clone());
         let known = tiller_model::connections(&settings)?.into_iter().find(|known| known.name == self.name);
 
@@ -137,7 +150,7 @@ pub struct Removed {
 }
 
 impl Operation for Remove {
-    const ABOUT: About = About::changes("connection remove", "tiller connection remove lab").for_owner();
+    const ABOUT: About = About::changes("connection remove", "tiller connection remove lab");
     type Output = Removed;
 
     async fn run(self, context: &Context) -> Result<Removed, Error> {
@@ -149,7 +162,8 @@ impl Operation for Remove {
                 .hint("take it out there first; `tiller config path` shows the file"));
         }
         let mut file = Editor::open(context.places.settings_file())?;
-        if !file.remove(&key(&self.name))? && !was_chosen {
+        let was_account = account::commands::forget(context, &mut file, &self.name)?;
+        if !file.remove(&key(&self.name))? && !was_chosen && !was_account {
             let error =
                 Error::new(Code::UnknownId, format!("your settings have no connection `{}`", self.name));
             return Err(error.hint("`tiller connection list` shows them"));

@@ -14,7 +14,7 @@ use tiller_core::ledger::Ledger;
 use tiller_core::settings::{Layer, Settings};
 use tiller_core::units::some_of;
 use tiller_guard::secret::Secrets;
-use tiller_store::{Filter, Permission, Session, Store, project_of};
+use tiller_store::{Filter, Member, Permission, Session, Store, project_of};
 
 use crate::receipt::Retry;
 use crate::settings::Sources;
@@ -32,8 +32,8 @@ pub struct Context {
     /// nobody is reading.
     pub print: Option<Rc<Print>>,
     pub retry: Retry,
-    /// The session that is calling, through its socket. `None` is the user.
-    pub caller: Option<SessionId>,
+    /// The session that is calling. `None` is the user.
+    pub caller: Option<Member>,
     /// The only project whose record the caller may read, as the record names it.
     pub confinement: Option<String>,
 }
@@ -130,6 +130,9 @@ impl Context {
     /// Lets the caller read the project that it asks for, or with `None` every project, or else refuses.
     pub(crate) fn within(&self, project: Option<String>) -> Result<Option<String>, Error> {
         match &self.confinement {
+            Some(own) if project.as_ref() != Some(own) && self.caller.is_some() => {
+                Err(crate::denied("a session acts in its own project only"))
+            }
             Some(own) if project.as_ref() != Some(own) => {
                 let error =
                     Error::new(Code::NotPermitted, "only this project's record can be read from here");
@@ -176,6 +179,7 @@ impl Context {
     /// Sets the agent up for a workspace.
     pub(crate) fn host(&self, store: Store, workspace: PathBuf, flags: Layer) -> Result<Rc<Host>, Error> {
         let mut settings = self.settings(&store, &workspace, flags)?;
+        crate::account::settle(&self.places.data, &store, &mut settings)?;
         skills::open_to_commands(&self.places, &mut settings);
         self.host_with(store, workspace, settings, toolboxes::all(self.places.clone()))
     }
@@ -194,7 +198,10 @@ impl Context {
         }
         let secrets = secrets(&store, &settings)?;
         Ok(Rc::new(Host {
-            lessor: tiller_fleet::ports::lessor(&data, environment::text("TILLER_SESSION").map(SessionId)),
+            lessor: tiller_fleet::ports::lessor(
+                &data,
+                environment::text(crate::access::SESSION).map(SessionId),
+            ),
             workspace,
             settings,
             store,
@@ -241,7 +248,7 @@ fn keys(settings: &Settings) -> Vec<String> {
     let named = |variable: &Option<String>| environment::text(variable.as_ref()?);
     let all = connections.chain([(&model.api_key, &model.api_key_env)]);
     all.flat_map(|(stored, variable)| [stored.clone(), named(variable)])
-        .chain([settings.embedding.api_key.clone()])
+        .chain([settings.embedding.api_key.clone(), environment::text(crate::access::CREDENTIAL)])
         .flatten()
         .chain(crate::share::keys(settings))
         .collect()

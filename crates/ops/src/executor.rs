@@ -9,7 +9,10 @@ use tiller_core::id::SessionId;
 use tiller_core::settings::Layer;
 use tiller_store::Foreign;
 
-use crate::{Context, Error, OpenSession};
+use tiller_core::environment;
+use tiller_executor::{Outfit, ToolServer};
+
+use crate::{Context, Error, OpenSession, access, account};
 
 /// The executor that session `id` has, or the one that the settings give a new session. `None` is Tiller's own.
 pub(crate) fn of(
@@ -21,7 +24,25 @@ pub(crate) fn of(
         Some(id) => host.store.find_session(&id.0)?.executor,
         None => host.settings.executor.clone().unwrap_or(OWN.into()),
     };
-    Ok((name != OWN).then(|| tiller_executor::named(&name, &host.settings.executors, model)).transpose()?)
+    (name != OWN).then(|| named(host, &name, id, model)).transpose()
+}
+
+/// Another vendor's executor, with the connection and the tools of session `id`.
+pub(crate) fn named(
+    host: &Host,
+    name: &str,
+    id: Option<&SessionId>,
+    model: Option<&str>,
+) -> Result<Rc<dyn Executor>, Error> {
+    let connection = account::of(&host.store, &host.settings, name, id)?;
+    let account =
+        connection.map(|it| account::open(&host.data, &host.settings, name, &it)).transpose()?.flatten();
+    let variables = [access::SESSION, access::CREDENTIAL, access::ROLE, access::SOCKET].into_iter();
+    let variables = variables.filter_map(|name| Some((name, environment::text(name)?))).collect();
+    let program = access::is_in_session().then(std::env::current_exe).transpose().map_err(Error::failed)?;
+    let tools =
+        program.map(|program| ToolServer { program, arguments: &["mcp", "serve", "--worker"], variables });
+    Ok(tiller_executor::named(name, &host.settings.executors, model, Outfit { account, tools })?)
 }
 
 impl OpenSession {
@@ -45,7 +66,7 @@ impl OpenSession {
                 let workspace =
                     tiller_workspace::locate(&session.workspace, std::env::home_dir().as_deref())?;
                 let settings = context.settings(&store, &workspace, flags.clone())?;
-                tiller_executor::named(&session.executor, &settings.executors, None)?;
+                tiller_executor::named(&session.executor, &settings.executors, None, Outfit::default())?;
                 store.transaction(|| {
                     let own = store.create_session(&workspace, &session.executor)?;
                     store.link_vendor(&own.id, &vendor_id).map(|()| own)

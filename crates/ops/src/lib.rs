@@ -1,10 +1,15 @@
 //! Every operation, defined once: its input, its output, who may call it and whether it changes anything.
 //! A front end derives its commands from [`TABLE`].
 
+mod access;
+mod account;
+pub mod api;
+mod audit;
 mod bench;
 mod build;
 mod config;
 mod confinement;
+mod confirm;
 mod connect;
 mod connection;
 mod context;
@@ -45,13 +50,14 @@ mod undo;
 mod version;
 mod watch;
 
+pub use access::{denied, is_in_session};
 pub use context::Context;
 pub use error::Error;
 pub use fleet::board::Tile;
-pub use fleet::socket::call_node;
+pub use fleet::socket::call_as_session;
 pub use mode::{Mode, Modes, Origin};
 pub use open::{Earlier, OpenSession};
-pub use operation::{About, Entry, Manner, Reply, Role, View};
+pub use operation::{About, Entry, Manner, Reply, View};
 pub use places::Places;
 pub use record::machine::Load;
 pub use record::show::{dollars, project_name, short};
@@ -97,6 +103,7 @@ pub const TABLE: &[Entry] = &[
     entry::<record::export::Export>(),
     entry::<record::import::Import>(),
     entry::<share::sync::Sync>(),
+    entry::<audit::Audit>(),
     entry::<memory::commands::List>(),
     entry::<memory::commands::Add>(),
     entry::<memory::commands::Search>(),
@@ -114,6 +121,11 @@ pub const TABLE: &[Entry] = &[
     entry::<connection::Add>(),
     entry::<connection::Remove>(),
     entry::<connection::Models>(),
+    entry::<account::program::Detect>(),
+    entry::<account::commands::Login>(),
+    entry::<account::commands::Cap>(),
+    entry::<account::commands::Pool>(),
+    entry::<account::commands::Usage>(),
     entry::<config::Show>(),
     entry::<config::Get>(),
     entry::<config::Set>(),
@@ -140,6 +152,8 @@ pub const TABLE: &[Entry] = &[
     entry::<fleet::control::Pause>(),
     entry::<fleet::control::Resume>(),
     entry::<fleet::control::Stop>(),
+    entry::<fleet::mail::Message>(),
+    entry::<fleet::tree::Tree>(),
     entry::<fleet::logs::Logs>(),
     entry::<fleet::files::Files>(),
     entry::<fleet::files::Diff>(),
@@ -151,9 +165,17 @@ pub const TABLE: &[Entry] = &[
     entry::<fleet::approval::List>(),
     entry::<fleet::approval::Allow>(),
     entry::<fleet::approval::Deny>(),
+    entry::<fleet::mail::List>(),
+    entry::<fleet::mail::Answer>(),
+    entry::<fleet::mail::Ask>(),
+    entry::<fleet::hold::List>(),
+    entry::<fleet::hold::Place>(),
+    entry::<fleet::hold::Release>(),
     entry::<fleet::project::List>(),
     entry::<fleet::project::Add>(),
     entry::<fleet::project::Remove>(),
+    entry::<fleet::guard::Show>(),
+    entry::<fleet::guard::Set>(),
     entry::<fleet::port::List>(),
     entry::<fleet::port::Acquire>(),
     entry::<fleet::port::Renew>(),
@@ -175,12 +197,15 @@ pub const NOUNS: &[(&str, &str)] = &[
     ("view", "Save SQL queries under a name"),
     ("memory", "Keep and find the notes that agents are reminded of"),
     ("model", "List, choose, try and set up models"),
-    ("connection", "Name model endpoints, and keep their keys"),
+    ("connection", "Name model endpoints and vendors' accounts, and share sessions out among them"),
     ("mcp", "List, add and remove MCP servers, or be one"),
     ("config", "Show and change settings"),
     ("session", "Run sessions in the background, and look at any session"),
     ("approval", "Answer the sessions that are waiting for you"),
-    ("project", "Name the projects that sessions work on"),
+    ("question", "Answer what sessions ask you"),
+    ("hold", "Refuse or stop work in a project or on a connection"),
+    ("project", "Name the projects that sessions work on, and set their guards"),
+    ("project guard", "Show and change a project's limits on its fleet"),
     ("port", "Lease ports on this machine"),
     ("receipt", "Find out what became of a command"),
     ("node", "Start and stop the background process that runs sessions and takes telemetry"),

@@ -121,7 +121,7 @@ pub struct Use {
 }
 
 impl Operation for Use {
-    const ABOUT: About = About::changes("model use", "tiller model use qwen").for_owner();
+    const ABOUT: About = About::changes("model use", "tiller model use qwen");
     type Output = Served;
 
     async fn run(self, context: &Context) -> Result<Served, Error> {
@@ -219,7 +219,7 @@ pub struct Setup {
 }
 
 impl Operation for Setup {
-    const ABOUT: About = About::changes("model setup", "tiller model setup").for_owner();
+    const ABOUT: About = About::changes("model setup", "tiller model setup");
     type Output = tiller_model::Ping;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {

@@ -38,16 +38,21 @@ pub struct State {
 }
 
 impl Operation for Status {
-    const ABOUT: About = About::reads("node status", "tiller node status");
+    const ABOUT: About = About::reads("node status", "tiller node status").for_worker();
     type Output = tiller_node::Status;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
-        context.front.unless_stopped(async { Ok(Node::of(&context.places.data).status().await?) }).await
+        let ask = async { Ok::<_, Error>(Node::of(&context.places.data).status().await?) };
+        let mut status = context.front.unless_stopped(ask).await?;
+        let is_readable =
+            |folder: &String| context.within(Some(tiller_store::project_of(folder.as_ref()))).is_ok();
+        status.watching.retain(is_readable);
+        Ok(status)
     }
 }
 
 impl Operation for Start {
-    const ABOUT: About = About::changes("node start", "tiller node start").for_owner();
+    const ABOUT: About = About::changes("node start", "tiller node start");
     type Output = State;
 
     async fn run(self, context: &Context) -> Result<State, Error> {
@@ -62,7 +67,13 @@ impl Operation for Start {
         let secrets = crate::context::secrets(&store, &settings)?;
         let forward =
             (settings.otlp.endpoint.is_some() && settings.otlp.forward).then(|| Content::of(&settings.otlp));
-        let duties = Duties { port: self.port, secrets, importer, forward };
+        let duties = Duties {
+            port: self.port,
+            secrets,
+            importer,
+            forward,
+            operations: crate::api::over_http(context.places.clone()),
+        };
         let listening = |node: &Running| context.notice(&format!("the node listens at {}", node.url));
         let mut stop = context.front.stop.clone();
         // A front end that is gone has asked as plainly as one can.
@@ -83,7 +94,7 @@ pub(crate) fn in_foreground(places: &Places) -> Result<Command, Error> {
 }
 
 impl Operation for Stop {
-    const ABOUT: About = About::changes("node stop", "tiller node stop").for_owner();
+    const ABOUT: About = About::changes("node stop", "tiller node stop");
     type Output = State;
 
     async fn run(self, context: &Context) -> Result<State, Error> {

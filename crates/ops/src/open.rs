@@ -22,6 +22,8 @@ use tiller_store::{Member, Store};
 use tiller_workspace::Jail;
 use tokio::sync::{Mutex, MutexGuard};
 
+use crate::account;
+use crate::fleet::hold;
 use crate::fleet::relay::Relay;
 use crate::memory::Recollection;
 use crate::{Context, Error, Mode, Modes, diff, executor, model, serve, test};
@@ -196,10 +198,32 @@ impl OpenSession {
 
     /// A turn in this process.
     pub(crate) async fn work(&self, order: Order) -> Result<TurnResult, Error> {
+        let (host, executor) = (self.host(), self.executor());
+        let connection = account::of(&host.store, &host.settings, &executor, self.id().as_ref())?;
+        let (project, connection) = (tiller_store::project_of(&host.workspace), connection.as_deref());
+        hold::admit(&host.store, &project, connection)?;
+        let is_handed_one = connection != Some(&executor);
+        account::program::vet(&self.context, &host.settings, &executor, &host.workspace, is_handed_one)
+            .await?;
         let mut agent = self.served().await?;
+        if let Some(connection) = connection {
+            host.store.bind(&agent.start()?, connection)?;
+        }
         // A request beside the warm-up would go to another slot, and read the same prefix again.
         drop(self.context.front.unless_stopped(async { Ok::<_, Error>(self.warming.lock().await) }).await?);
-        let result = self.recollection.turn(&self.host(), &mut agent, order).await;
+        // The node tells its own sessions of a hold.
+        let is_told = self.in_node()?.is_some();
+        let brake = async {
+            loop {
+                self.controls.interrupt(hold::until_stopping(&host.store, &project, connection).await);
+            }
+        };
+        let served = self.host();
+        let result = tokio::select! {
+            biased;
+            result = self.recollection.turn(&served, &mut agent, order) => result,
+            never = brake, if !is_told => never,
+        };
         self.id.replace(agent.id().cloned());
         crate::share::after_turn(&self.host()).await;
         Ok(result?)
@@ -373,7 +397,7 @@ impl OpenSession {
     pub async fn use_model(&self, name: &str) -> Result<String, Error> {
         if self.executor() != OWN {
             let (host, mut agent) = (self.host(), self.agent().await?);
-            let executor = tiller_executor::named(agent.executor(), &host.settings.executors, Some(name))?;
+            let executor = executor::named(&host, agent.executor(), agent.id(), Some(name))?;
             agent.close().await;
             agent.employ(Some(executor));
             return Ok(name.into());

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tiller_core::outcome::{Intent, TurnResult};
 
-use crate::{Context, Error, receipt};
+use tiller_core::role::Role;
+
+use crate::{Context, Error, audit, receipt};
 
 /// An operation is its input. The doc comments on the type and its fields are its help.
 pub(crate) trait Operation: Args + 'static {
@@ -56,20 +58,12 @@ pub enum Manner {
     Wrapping,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Observer,
-    Operator,
-    Owner,
-}
-
 impl About {
     pub(crate) const fn reads(name: &'static str, example: &'static str) -> Self {
         Self {
             name,
             example,
-            role: Role::Observer,
+            role: Role::Operator,
             mutates: false,
             streams: false,
             manner: Manner::Usual,
@@ -79,14 +73,19 @@ impl About {
     }
 
     pub(crate) const fn changes(name: &'static str, example: &'static str) -> Self {
-        Self { role: Role::Operator, mutates: true, ..Self::reads(name, example) }
+        Self { mutates: true, ..Self::reads(name, example) }
     }
 
-    pub(crate) const fn for_owner(self) -> Self {
-        Self { role: Role::Owner, ..self }
+    /// Any session may call it, so it must keep to [`Context::within`].
+    pub(crate) const fn for_worker(self) -> Self {
+        Self { role: Role::Worker, ..self }
     }
 
-    /// It takes an operator, since it runs commands or spends tokens, but it changes no file.
+    pub(crate) const fn for_orchestrator(self) -> Self {
+        Self { role: Role::Orchestrator, ..self }
+    }
+
+    /// It runs commands or spends tokens, but it changes no file.
     pub(crate) const fn read_only(self) -> Self {
         Self { mutates: false, ..self }
     }
@@ -165,7 +164,7 @@ fn call<'a, O: Operation>(
     matches: &'a ArgMatches,
     context: &'a Context,
 ) -> LocalBoxFuture<'a, Result<Reply, Error>> {
-    Box::pin(receipt::once(O::ABOUT, matches, context, run::<O>))
+    Box::pin(audit::keep(O::ABOUT, matches, context, run::<O>))
 }
 
 fn run<'a, O: Operation>(

@@ -51,12 +51,15 @@ pub(crate) async fn once(
     run: Call,
 ) -> Result<Reply, Error> {
     // An operation that takes no such flag has not been given it.
-    let id = matches.try_get_one::<String>(ID).ok().flatten().cloned();
+    let id = matches.try_get_one::<String>(ID).ok().flatten().map(|id| own_id(context, id));
     let revision = matches.try_get_one(REVISION).ok().flatten().copied();
-    let mut context = Context { retry: Retry { id: id.clone(), revision, piped: None }, ..context.clone() };
+    let mut context = Context {
+        retry: Retry { id: id.clone(), revision, piped: context.retry.piped.clone() },
+        ..context.clone()
+    };
     let Some(id) = id else { return run(matches, &context).await };
 
-    let arguments = arguments(matches);
+    let arguments: Vec<_> = typed(matches).into_iter().filter(|(name, _)| *name != ID).collect();
     if arguments.iter().any(|(_, values)| values == &["-"]) {
         context.retry.piped = Some(context.text(None, "input").await?);
     }
@@ -98,6 +101,11 @@ pub(crate) async fn once(
     ending.into()
 }
 
+/// Each session has ids of its own, and so can neither read nor use up another caller's.
+fn own_id(context: &Context, id: &str) -> String {
+    context.caller.as_ref().map_or_else(|| id.into(), |caller| format!("{}/{id}", caller.id))
+}
+
 impl Retry {
     /// The id for a new session. A repeat gets the same, and so finds what a try that was killed has left.
     pub(crate) fn session_id(&self) -> SessionId {
@@ -126,9 +134,9 @@ fn read(ending: &str) -> Result<Result<Reply, Error>, Error> {
 }
 
 /// What the caller typed, in one order, less what changes only how the result is shown.
-fn arguments(matches: &ArgMatches) -> Vec<(&str, Vec<String>)> {
+pub(crate) fn typed(matches: &ArgMatches) -> Vec<(&str, Vec<String>)> {
     let is_input = |id: &&str| {
-        ![ID, "json", "verbose", "no_input", "profile", "node", "events"].contains(id)
+        !["json", "verbose", "no_input", "profile", "node", "events"].contains(id)
             // Clap lists each struct of arguments as a group, under the struct's name.
             && !id.starts_with(char::is_uppercase)
             && matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine)
@@ -192,11 +200,12 @@ pub struct Settled {
 }
 
 impl Operation for Show {
-    const ABOUT: About = About::reads("receipt show", "tiller receipt show 7d1f-create-login");
+    const ABOUT: About =
+        About::reads("receipt show", "tiller receipt show 7d1f-create-login").for_orchestrator();
     type Output = Settled;
 
     async fn run(self, context: &Context) -> Result<Settled, Error> {
-        let (Self { id }, store) = (self, context.store()?);
+        let (id, store) = (own_id(context, &self.id), context.store()?);
         let held = hold(context, &id)?;
         let receipt = store.receipt(&id)?.ok_or_else(|| {
             Error::new(Code::UnknownId, format!("no command with the id {id} has acted"))

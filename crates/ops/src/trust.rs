@@ -46,7 +46,7 @@ struct Server {
 }
 
 impl Operation for Trust {
-    const ABOUT: About = About::changes("trust", "tiller trust").for_owner();
+    const ABOUT: About = About::changes("trust", "tiller trust");
     type Output = Trusted;
 
     async fn run(self, context: &Context) -> Result<Trusted, Error> {

@@ -35,6 +35,9 @@ pub struct Limits {
     /// What does the work: tiller, claude-code, codex or acp:NAME [default: tiller]
     #[arg(long, value_name = "NAME")]
     executor: Option<String>,
+    /// Work through this account, model endpoint or pool, from `tiller connection list`
+    #[arg(long, value_name = "NAME")]
+    connection: Option<String>,
     /// A way of collaborating, such as research/deep or learn
     #[arg(long, value_name = "NAME")]
     mode: Option<String>,
@@ -57,6 +60,7 @@ impl Limits {
             .with("budget.steps", self.max_steps)
             .with("budget.time", self.max_time)
             .with("budget.tokens", self.max_tokens)
+            .with("connection", self.connection)
             .with("executor", self.executor)
             .with("model.name", self.model)
             .with("mode", self.mode)
@@ -82,7 +86,7 @@ impl Terms {
     }
 }
 
-#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[derive(Args, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Proving {
     /// The command that proves the project works [default: detected]
     #[arg(long, value_name = "CMD", value_parser = NonEmptyStringValueParser::new())]

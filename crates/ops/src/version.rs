@@ -16,7 +16,7 @@ pub struct Release {
 }
 
 impl Operation for Version {
-    const ABOUT: About = About::reads("version", "tiller version");
+    const ABOUT: About = About::reads("version", "tiller version").for_worker();
     type Output = Release;
 
     async fn run(self, _: &Context) -> Result<Release, Error> {

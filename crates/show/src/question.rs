@@ -41,6 +41,7 @@ impl From<Question> for Asked {
             Question::Overwrite(conflict) => (String::new(), format!("{conflict}. Restore it anyway?")),
             Question::SetUp(plan) => (plan, "Set this up?".into()),
             Question::KeepNote(note) => (note, "Keep this note?".into()),
+            Question::Confirm(preview) => (preview, "Go ahead?".into()),
             Question::Trust(settings) => {
                 (settings, "This project's settings ask for that. Trust them?".into())
             }

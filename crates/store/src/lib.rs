@@ -44,6 +44,7 @@ pub use days::{Group, Sum};
 pub use error::StoreError;
 pub use filter::Filter;
 pub use findings::{Heeded, Noticed, Whose};
+pub use fleet::{Approved, Commanded, Guards, Hold, Inquiry};
 pub use fleet::{Landing, LandingState, Member, PortLease, Prompt, Receipt, Request, Ruling, Worktree};
 pub use histogram::Histogram;
 pub use mirror::Mirrored;
@@ -71,6 +72,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/5-outbound.sql"),
     include_str!("migrations/6-reports.sql"),
     include_str!("migrations/7-landings.sql"),
+    include_str!("migrations/8-control.sql"),
 ];
 
 pub struct Store {

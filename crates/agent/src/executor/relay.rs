@@ -173,6 +173,10 @@ impl Turn {
                     (None, None) => return Ok(None),
                     (None, Some(Ok(_))) => show(Update::Asking { model: &process.model, window: None }),
                 }
+                if let Some(mail) = host.lookout.mail(&host, &self.journal.session)? {
+                    self.journal.tell(&mail)?;
+                    process.prompt(host.mask(&format!("[Tiller] {mail}")));
+                }
             }
         }
     }

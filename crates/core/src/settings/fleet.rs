@@ -1,5 +1,7 @@
 //! The `[fleet]` table: sessions that the node runs.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Dollars;
@@ -15,11 +17,28 @@ pub struct FleetSettings {
     /// Runs once in a new worktree, in the sandbox, before the first turn.
     pub setup: Option<String>,
     pub limits: SessionLimits,
+    /// How long a session's credential lasts after its latest step.
+    pub credential_ttl: Span,
+    /// What an orchestrator's children may use besides its own executor and Tiller's.
+    pub child_executors: Vec<String>,
+    /// How many sessions may be in a turn at once on each connection.
+    pub caps: BTreeMap<String, u32>,
+    /// Names for sets of connections, over which new sessions are spread.
+    pub pools: BTreeMap<String, Vec<String>>,
 }
 
 impl Default for FleetSettings {
     fn default() -> Self {
-        Self { max_sessions: 16, idle_timeout: Span::seconds(300), setup: None, limits: Default::default() }
+        Self {
+            max_sessions: 16,
+            idle_timeout: Span::seconds(300),
+            setup: None,
+            limits: Default::default(),
+            credential_ttl: Span::seconds(12 * 3600),
+            child_executors: Vec::new(),
+            caps: BTreeMap::new(),
+            pools: BTreeMap::new(),
+        }
     }
 }
 

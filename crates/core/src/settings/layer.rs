@@ -89,7 +89,8 @@ impl Layer {
     /// Takes out the keys that would loosen `base`, choose an endpoint or start a program, and returns them.
     pub fn hold_back(&mut self, base: &Self) -> Result<Self, SettingsError> {
         let (was, asked) = (Self::stack([base])?, Self::stack([base, &*self])?);
-        fn within<T: Ord>(asked: Option<T>, was: Option<T>) -> bool {
+        let (limits, earlier) = (asked.fleet.limits, was.fleet.limits);
+        fn within<T: PartialOrd>(asked: Option<T>, was: Option<T>) -> bool {
             was.is_none() || asked <= was
         }
         let tightens = |key: &str| match key {
@@ -109,6 +110,11 @@ impl Layer {
             "budget.steps" => asked.budget.steps <= was.budget.steps,
             "budget.time" => within(asked.budget.time, was.budget.time),
             "budget.tokens" => within(asked.budget.tokens, was.budget.tokens),
+            "fleet.limits.time" => within(limits.time, earlier.time),
+            "fleet.limits.tokens" => within(limits.tokens, earlier.tokens),
+            "fleet.limits.cost" => within(limits.cost.map(|it| it.0), earlier.cost.map(|it| it.0)),
+            "fleet.limits.cpu" => within(limits.cpu, earlier.cpu),
+            "fleet.limits.disk" => within(limits.disk, earlier.disk),
             _ => false,
         };
         let values = self.values.extract_if(.., |key, _| !tightens(&key.join("."))).collect();

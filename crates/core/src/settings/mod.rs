@@ -38,6 +38,8 @@ pub struct Settings {
     pub approval: ApprovalSettings,
     pub budget: Budget,
     pub check: CheckSettings,
+    /// The account, endpoint or pool through which a new session works.
+    pub connection: Option<String>,
     pub embedding: EmbeddingSettings,
     /// What does the work of a new session, if not Tiller itself.
     pub executor: Option<String>,

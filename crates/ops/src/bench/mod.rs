@@ -71,8 +71,7 @@ pub struct Bench {
 }
 
 impl Operation for Bench {
-    const ABOUT: About =
-        About::changes("bench", "tiller bench -m qwen3-coder -m devstral").read_only().for_owner();
+    const ABOUT: About = About::changes("bench", "tiller bench -m qwen3-coder -m devstral").read_only();
     type Output = Report;
 
     async fn run(self, context: &Context) -> Result<Report, Error> {

@@ -68,9 +68,8 @@ struct Scribe<'a> {
 }
 
 impl Operation for Run {
-    const ABOUT: About = About::changes("build", "tiller build --watch --tag web -- npm run dev")
-        .for_owner()
-        .in_manner(Manner::Wrapping);
+    const ABOUT: About =
+        About::changes("build", "tiller build --watch --tag web -- npm run dev").in_manner(Manner::Wrapping);
     type Output = Built;
 
     async fn run(self, context: &Context) -> Result<Built, Error> {
@@ -183,7 +182,7 @@ impl Output for Built {
 }
 
 impl Operation for Status {
-    const ABOUT: About = About::reads("builds", "tiller builds");
+    const ABOUT: About = About::reads("builds", "tiller builds").for_worker();
     type Output = List<Build>;
 
     async fn run(self, context: &Context) -> Result<List<Build>, Error> {

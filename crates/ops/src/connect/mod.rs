@@ -106,7 +106,7 @@ impl Target {
 }
 
 impl Operation for Connect {
-    const ABOUT: About = About::changes("connect", "tiller connect claude-code --dry-run").for_owner();
+    const ABOUT: About = About::changes("connect", "tiller connect claude-code --dry-run");
     type Output = Report;
 
     async fn run(self, context: &Context) -> Result<Report, Error> {
@@ -136,7 +136,7 @@ impl Operation for Connect {
 }
 
 impl Operation for Disconnect {
-    const ABOUT: About = About::changes("disconnect", "tiller disconnect codex").for_owner();
+    const ABOUT: About = About::changes("disconnect", "tiller disconnect codex");
     type Output = Report;
 
     async fn run(self, context: &Context) -> Result<Report, Error> {

@@ -3,11 +3,10 @@
 use clap::Args;
 use serde::Serialize;
 use tiller_core::event::Decision;
-use tiller_core::fault::Code;
 use tiller_core::settings::Layer;
 use tiller_store::{Request, Ruling, Store};
 
-use super::{commit, control, member, revise, true_store};
+use super::{commit, control, member, not_open, revise, the_one, true_store};
 use crate::list::{self, Paging, Row};
 use crate::operation::{Operation, Output};
 use crate::{About, Context, Error, View};
@@ -20,7 +19,7 @@ pub struct List {
 }
 
 impl Operation for List {
-    const ABOUT: About = About::reads("approval list", "tiller approval list").for_owner();
+    const ABOUT: About = About::reads("approval list", "tiller approval list");
     type Output = list::List<Request>;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
@@ -68,7 +67,7 @@ pub struct Ruled {
 }
 
 impl Operation for Allow {
-    const ABOUT: About = About::changes("approval allow", "tiller approval allow a51c").for_owner().revised();
+    const ABOUT: About = About::changes("approval allow", "tiller approval allow a51c").revised();
     type Output = Ruled;
 
     async fn run(self, context: &Context) -> Result<Ruled, Error> {
@@ -87,9 +86,8 @@ impl Operation for Allow {
 }
 
 impl Operation for Deny {
-    const ABOUT: About = About::changes("approval deny", "tiller approval deny a51c --message 'do not push'")
-        .for_owner()
-        .revised();
+    const ABOUT: About =
+        About::changes("approval deny", "tiller approval deny a51c --message 'do not push'").revised();
     type Output = Ruled;
 
     async fn run(self, context: &Context) -> Result<Ruled, Error> {
@@ -120,7 +118,7 @@ pub(super) fn rule(
         revise(context, store, &request.session, None)?;
         match store.rule_on(&request.id, &ruling)? {
             true => Ok(Ruled { request, decision: ruling.0 }),
-            false => Err(not_open(&request.id)),
+            false => Err(not_open("approval", &request.id)),
         }
     })
 }
@@ -128,21 +126,8 @@ pub(super) fn rule(
 fn find(store: &Store, named: &str) -> Result<Request, Error> {
     // What is no session's name may still be an approval's.
     let session = store.find_session(named).ok().map(|session| session.id);
-    let mut open = store.open_requests()?;
-    open.retain(|request| {
-        !named.is_empty() && request.id.starts_with(named) || Some(&request.session) == session.as_ref()
-    });
-    match (open.pop(), open.is_empty()) {
-        (Some(request), true) => Ok(request),
-        (Some(_), false) => Err(Error::new(Code::UnknownId, format!("`{named}` names several approvals"))
-            .hint("give more of the id")),
-        (None, _) => Err(not_open(named)),
-    }
-}
-
-fn not_open(named: &str) -> Error {
-    Error::new(Code::UnknownId, format!("no approval is waiting under `{named}`"))
-        .hint("`tiller approval list` shows those that are")
+    let is_named = |it: &Request| it.id.starts_with(named) || Some(&it.session) == session.as_ref();
+    the_one("approval", named, store.open_requests()?, is_named)
 }
 
 impl Output for Ruled {

@@ -12,7 +12,7 @@ use tiller_workspace::{Lock, worktree};
 
 use super::control::{Subject, withdraw_all};
 use super::launch::Launch;
-use super::{Brief, commit, find, ledger, member, obey, true_store, until};
+use super::{Brief, commit, driven, ledger, member, obey, true_store, until};
 use crate::operation::{Operation, Output};
 use crate::{About, Context, Error, View};
 
@@ -34,12 +34,13 @@ pub struct Archived {
 
 impl Operation for Archive {
     // It is several steps, but repeating it finishes those that are left.
-    const ABOUT: About = About::changes("session archive", "tiller session archive login").revised();
+    const ABOUT: About =
+        About::changes("session archive", "tiller session archive login").for_orchestrator().revised();
     type Output = Archived;
 
     async fn run(self, context: &Context) -> Result<Archived, Error> {
         let store = true_store(context).await?;
-        let id = find(context, &store, &self.subject.session)?.id;
+        let id = driven(context, &store, &self.subject.session)?.id;
         // No prompt gets in while the files are put away, and the command counts only once they are.
         let before = store.attempt(|| obey(context, &store, &id, Some(Command::Archive)))?;
         tiller_fleet::bell::ring(&context.places.data);

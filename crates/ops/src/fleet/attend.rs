@@ -1,6 +1,7 @@
 //! A session's thread in the node: it works each prompt that it is given, and lets the session go when idle.
 
 use std::cell::{Cell, RefCell};
+use std::os::unix::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,8 +15,10 @@ use tiller_core::event::Event;
 use tiller_core::fault::Code;
 use tiller_core::outcome::Intent;
 use tiller_core::report::CheckStatus;
-use tiller_core::settings::{Approval, Layer, SessionLimits};
+use tiller_core::settings::{Approval, Layer, SessionLimits, Settings};
+use tiller_core::spelling::name_of;
 use tiller_core::standing::{Activity, Wish};
+use tiller_core::units::Span;
 use tiller_fleet::{Meter, Post, bell, ports};
 use tiller_observe::Prices;
 use tiller_store::{Member, PortLease, Prompt, Store};
@@ -23,8 +26,9 @@ use tokio::sync::watch;
 
 use super::launch::Launch;
 use super::oversee::PATROL;
-use super::{ledger, member, socket};
-use crate::{Context, Error, OpenSession, Places};
+use super::{hold, ledger, member, socket};
+use crate::served::worker;
+use crate::{Context, Error, OpenSession, Places, access};
 
 /// How many ports a session has to itself.
 const PORT_BLOCK: u16 = 10;
@@ -42,6 +46,10 @@ pub(super) struct Attendant {
     pub paused: watch::Sender<bool>,
     pub stop: watch::Sender<bool>,
     pub heard: Cell<Instant>,
+    /// The next request must pass the project's guard on spending.
+    pub may_spend: Cell<bool>,
+    pub credential_ttl: Span,
+    pub renewed: Cell<Option<Instant>>,
 }
 
 /// Works for a session until it can be let go. If that fails, its prompts end with the reason.
@@ -82,6 +90,9 @@ fn open(places: &Places, post: Post) -> Result<(), Error> {
         paused: watch::Sender::default(),
         stop: watch::Sender::default(),
         heard: Instant::now().into(),
+        may_spend: Cell::default(),
+        credential_ttl: launch.settings.fleet.credential_ttl,
+        renewed: Cell::default(),
         post,
         store,
     });
@@ -96,29 +107,38 @@ fn variables(places: &Places, store: &Store, post: &Post, launch: &Launch) -> Re
     let wish = PortLease { port: 0, count: PORT_BLOCK, session, label: "TILLER_PORT".into(), expires: None };
     let block = held.map_or_else(|| ports::acquire(store, wish), Ok)?;
     let mut all: Variables = launch.variables.iter().cloned().collect();
-    all.insert("TILLER_SESSION".into(), post.session.0.clone().into());
-    all.insert("TILLER_PORT".into(), block.port.to_string().into());
-    if member(store, &post.session)?.executor != OWN {
-        all.insert(socket::VARIABLE.into(), socket::path(places, &post.session).into());
+    all.insert(access::SESSION.into(), post.session.0.clone().into());
+    all.insert(access::CREDENTIAL.into(), access::secret()?.into());
+    all.insert(access::ROLE.into(), name_of(&member(store, &post.session)?.role).into());
+    // Tiller's own agent has its tools without a socket, so a path that is too long for one need not stop it.
+    let path = socket::path(places, &post.session);
+    if member(store, &post.session)?.executor != OWN || SocketAddr::from_pathname(&path).is_ok() {
+        all.insert(access::SOCKET.into(), path.into());
     }
+    all.insert("TILLER_PORT".into(), block.port.to_string().into());
     Ok(all)
 }
 
 impl Attendant {
-    fn member(&self) -> Result<Member, Error> {
+    pub fn member(&self) -> Result<Member, Error> {
         member(&self.store, &self.post.session)
     }
 
     async fn serve(self: Rc<Self>, launch: Launch) -> Result<(), Error> {
-        let Some(path) = environment::get(socket::VARIABLE) else {
+        let (id, Settings { sandbox, approval, .. }) = (&self.post.session, launch.settings.clone());
+        self.renew_credential()?;
+        if environment::get(access::SOCKET).is_none() {
             return self.take_turns(&launch, Layer::default()).await;
-        };
-        let front = Front { show: Rc::new(|_| ()), ask: None, stop: self.stop.subscribe() };
-        let context =
-            Context { caller: Some(self.post.session.clone()), ..Context::new(self.places.clone(), front) };
-        let calls = socket::listen(context, &self.post.session)?;
-        let writable = [launch.settings.sandbox.writable.clone(), vec![path.into()]].concat();
-        let flags = Layer::default().with("sandbox.writable", Some(writable));
+        }
+        let calls = socket::serve(socket::bind(&self.places, id)?, &self.places);
+        // Its role and the guards bound these tools, so another vendor's program need not ask for them.
+        let tools = worker::of(self.member()?.role)
+            .map(|tool| format!("mcp__{}__{}", tiller_executor::SERVER, tool.name));
+        let program = std::env::current_exe().map_err(Error::failed)?;
+        let flags = Layer::default()
+            .with("sandbox.writable", Some([sandbox.writable, vec![socket::path(&self.places, id)]].concat()))
+            .with("sandbox.readable", Some([sandbox.readable, vec![program]].concat()))
+            .with("approval.allow", Some([approval.allow, tools.collect()].concat()));
         tokio::select! {
             ended = self.take_turns(&launch, flags) => ended,
             never = calls.then(|()| std::future::pending()) => never,
@@ -145,7 +165,7 @@ impl Attendant {
                     session.close().await;
                     session = self.open_session(launch, flags.clone())?;
                 }
-                if !is_closing {
+                if !is_closing && member.standing.wish != Wish::Stop {
                     self.work(&session, &member, launch).await?;
                 }
                 self.store.set_activity(id, Activity::Open)?;
@@ -203,6 +223,7 @@ impl Attendant {
         }
         self.stop.send_replace(false);
         self.barred.set(self.excess(session).await?);
+        self.may_spend.set(true);
         self.set_activity(Activity::Working)?;
         let patrol = async {
             loop {
@@ -255,11 +276,16 @@ impl Attendant {
         let (id, mut news) = (&self.post.session, self.post.news.clone());
         loop {
             let (is_closing, prompts) = (*news.borrow_and_update(), self.store.unended_prompts(id)?);
-            if is_closing || prompts.iter().any(|it| it.id == prompt.id && it.is_interrupted) {
+            let Member { project, connection, standing, .. } = self.member()?;
+            let is_interrupted = prompts.iter().any(|it| it.id == prompt.id && it.is_interrupted);
+            if is_closing || is_interrupted || standing.wish == Wish::Stop {
+                if let Some(hold) = hold::stopping(&self.store, &project, connection.as_deref())? {
+                    session.controls().interrupt(hold);
+                }
                 self.stop.send_replace(true);
             }
             self.limits.set(Launch::read(&self.places, id)?.settings.fleet.limits);
-            self.paused.send_replace(self.member()?.standing.wish == Wish::Pause);
+            self.paused.send_replace(standing.wish == Wish::Pause);
             for steer in prompts.into_iter().filter(|it| it.steers && it.turn.is_none()) {
                 if self.store.assign_prompt(&steer.id, Some(turn))? {
                     session.controls().steer(steer.text.unwrap_or_default());

@@ -48,7 +48,7 @@ pub struct Tile {
 }
 
 impl Operation for Top {
-    const ABOUT: About = About::reads("top", "tiller top").for_owner();
+    const ABOUT: About = About::reads("top", "tiller top");
     type Output = List<Tile>;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {

@@ -36,6 +36,10 @@ impl Brief {
         self.name.clone().unwrap_or_else(|| self.session.to_string())
     }
 
+    pub(super) fn is_archived(&self) -> bool {
+        self.state == State::Archived
+    }
+
     /// Its state, unless it only waits for a prompt.
     pub(crate) fn notable_state(&self) -> Option<String> {
         (self.state != State::Idle).then(|| name_of(&self.state))

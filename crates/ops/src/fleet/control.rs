@@ -10,7 +10,7 @@ use tiller_core::standing::{Command, State};
 use tiller_store::{Member, Prompt, Store};
 
 use super::launch::{Ceilings, Launch};
-use super::{Brief, christen, commit, ensure_node, find, ledger, member, revise, true_store, until};
+use super::{Brief, child, christen, commit, driven, ensure_node, ledger, member, revise, true_store, until};
 use crate::operation::Operation;
 use crate::{About, Context, Error};
 
@@ -29,7 +29,7 @@ impl Subject {
         also: impl FnOnce(&Store, &Member) -> Result<Option<String>, Error>,
     ) -> Result<(Store, Brief), Error> {
         let store = true_store(context).await?;
-        let id = find(context, &store, &self.session)?.id;
+        let id = driven(context, &store, &self.session)?.id;
         ensure_node(context).await?;
         let brief = commit(context, &store, || {
             let before = revise(context, &store, &id, Some(command))?;
@@ -73,7 +73,8 @@ pub struct Start {
 }
 
 impl Operation for Start {
-    const ABOUT: About = About::changes("session start", "tiller session start login").revised();
+    const ABOUT: About =
+        About::changes("session start", "tiller session start login").for_orchestrator().revised();
     type Output = Brief;
 
     async fn run(self, context: &Context) -> Result<Brief, Error> {
@@ -98,13 +99,14 @@ pub struct Send {
 }
 
 impl Operation for Send {
-    const ABOUT: About =
-        About::changes("session send", "tiller session send login 'now add a test'").revised();
+    const ABOUT: About = About::changes("session send", "tiller session send login 'now add a test'")
+        .for_orchestrator()
+        .revised();
     type Output = Brief;
 
     async fn run(self, context: &Context) -> Result<Brief, Error> {
         let store = context.store()?;
-        let origin = find(context, &store, &self.subject.session)?.origin;
+        let origin = driven(context, &store, &self.subject.session)?.origin;
         let host = context.host(store, origin, Layer::default())?;
         let text = prompt(context, &host, self.text.or(self.message).unwrap_or_default()).await?;
         send(context, self.subject.session, Some(&text), self.steer).await
@@ -129,7 +131,8 @@ pub struct Interrupt {
 }
 
 impl Operation for Interrupt {
-    const ABOUT: About = About::changes("session interrupt", "tiller session interrupt login").revised();
+    const ABOUT: About =
+        About::changes("session interrupt", "tiller session interrupt login").for_orchestrator().revised();
     type Output = Brief;
 
     async fn run(self, context: &Context) -> Result<Brief, Error> {
@@ -155,7 +158,8 @@ pub struct Pause {
 }
 
 impl Operation for Pause {
-    const ABOUT: About = About::changes("session pause", "tiller session pause login").revised();
+    const ABOUT: About =
+        About::changes("session pause", "tiller session pause login").for_orchestrator().revised();
     type Output = Brief;
 
     async fn run(self, context: &Context) -> Result<Brief, Error> {
@@ -173,7 +177,8 @@ pub struct Resume {
 }
 
 impl Operation for Resume {
-    const ABOUT: About = About::changes("session resume", "tiller session resume login").revised();
+    const ABOUT: About =
+        About::changes("session resume", "tiller session resume login").for_orchestrator().revised();
     type Output = Brief;
 
     async fn run(self, context: &Context) -> Result<Brief, Error> {
@@ -181,6 +186,9 @@ impl Operation for Resume {
         let go_on = |store: &Store, member: &Member| {
             if !limits.values.is_empty() {
                 let mut launch = Launch::read(&context.places, &member.id)?;
+                if let Some(caller) = &context.caller {
+                    child::tightening(&Launch::read(&context.places, &caller.id)?.settings, limits.clone())?;
+                }
                 launch.settings = Layer::stack([&launch.layer(), &limits])?;
                 launch.write(&context.places, &member.id)?;
             }
@@ -217,7 +225,8 @@ pub struct Stop {
 }
 
 impl Operation for Stop {
-    const ABOUT: About = About::changes("session stop", "tiller session stop login").revised();
+    const ABOUT: About =
+        About::changes("session stop", "tiller session stop login").for_orchestrator().revised();
     type Output = Brief;
 
     async fn run(self, context: &Context) -> Result<Brief, Error> {
@@ -243,12 +252,13 @@ pub struct Rename {
 }
 
 impl Operation for Rename {
-    const ABOUT: About = About::changes("session rename", "tiller session rename 3f9a login").revised();
+    const ABOUT: About =
+        About::changes("session rename", "tiller session rename 3f9a login").for_orchestrator().revised();
     type Output = Brief;
 
     async fn run(self, context: &Context) -> Result<Brief, Error> {
         let store = context.store()?;
-        let id = find(context, &store, &self.subject.session)?.id;
+        let id = driven(context, &store, &self.subject.session)?.id;
         commit(context, &store, || {
             revise(context, &store, &id, Some(Command::Rename))?;
             christen(&store, &id, &self.name)?;

@@ -6,19 +6,19 @@ use std::rc::Rc;
 use clap::Args;
 use serde::Serialize;
 use tiller_agent::Host;
-use tiller_agent::executor::OWN;
 use tiller_core::environment;
 use tiller_core::id::SessionId;
+use tiller_core::role::Role;
 use tiller_core::standing::Wish;
-use tiller_store::{Store, Worktree};
+use tiller_store::{Store, Worktree, project_of};
 use tiller_workspace::worktree::Checkout;
 
 use super::launch::{Ceilings, Launch};
-use super::{Brief, check_name, christen, commit, control, ensure_node};
+use super::{Brief, admit_work, check_name, child, christen, commit, control, ensure_node, guard};
 use crate::context::Folder;
-use crate::operation::{Operation, Output};
+use crate::operation::{Operation, Output, one_of};
 use crate::turn::{Limits, Proving};
-use crate::{About, Context, Error, View};
+use crate::{About, Context, Error, View, account, denied};
 
 /// Create a session that works in the background, in a worktree of its own
 #[derive(Args)]
@@ -48,6 +48,9 @@ pub(super) struct Terms {
     /// A name that commands accept in place of its id
     #[arg(long, value_name = "NAME")]
     pub name: Option<String>,
+    /// What it may call: an orchestrator also creates and drives children
+    #[arg(long, value_name = "ROLE", default_value = "worker", value_parser = one_of::<Role>(&["worker", "orchestrator"]))]
+    pub role: Role,
     #[command(flatten)]
     proving: Proving,
     #[command(flatten)]
@@ -65,6 +68,15 @@ impl Terms {
         executor: Option<String>,
     ) -> Result<(Rc<Host>, Launch), Error> {
         let flags = self.ceilings.onto(self.limits.flags()).with("executor", executor);
+        if let Some(parent) = &context.caller {
+            if self.proving != Proving::default() {
+                return Err(
+                    denied("a child is checked as its parent is").hint("leave out options about the check")
+                );
+            }
+            let launch = child::inherit(context, parent, flags)?;
+            return Ok((context.host(context.store()?, origin.into(), launch.layer())?, launch));
+        }
         let [names_mode, names_model] = ["mode", "model.name"].map(|key| flags.sets(key));
         let host = context.host(context.store()?, origin.into(), flags)?;
         let mut settings = host.settings.clone();
@@ -79,6 +91,19 @@ impl Terms {
         let (variables, mode) = (environment::all().into_iter().collect(), settings.mode.clone());
         Ok((host, Launch { settings, variables, proving: self.proving, mode }))
     }
+}
+
+/// Refuses a new session that a hold or a guard forbids. Returns the connection that it would work through.
+pub(super) fn admit(
+    context: &Context,
+    store: &Store,
+    origin: &Path,
+    launch: &Launch,
+) -> Result<Option<String>, Error> {
+    let connection = account::of(store, &launch.settings, launch.executor(), None)?;
+    admit_work(context, store, &project_of(origin), connection.as_deref())?;
+    context.caller.iter().try_for_each(|parent| guard::admit_child(store, parent))?;
+    Ok(connection)
 }
 
 /// Within a transaction: names a session that has just been enlisted, and starts it on its first prompt.
@@ -102,20 +127,38 @@ pub struct Created(Brief);
 impl Operation for Create {
     const ABOUT: About =
         About::changes("session create", "tiller session create --name login --message 'fix the login test'")
+            .for_orchestrator()
             .atomic();
     type Output = Created;
 
     async fn run(self, context: &Context) -> Result<Created, Error> {
         let Self { folder, project, base, in_place, mut terms } = self;
-        let (name, message) = (terms.name.take(), terms.message.take());
-        let store = context.store()?;
+        let (name, message, role) = (terms.name.take(), terms.message.take(), terms.role);
+        let (store, parent) = (context.store()?, context.caller.as_ref());
         let origin = match project {
             Some(project) => super::project::locate(&store, &project)?,
             None => folder.locate()?,
         };
+        let (origin, base) = match parent {
+            None => (origin, base),
+            Some(parent) => {
+                context.within(Some(project_of(&origin)))?;
+                if in_place || Checkout::around(&parent.origin)?.is_none() {
+                    return Err(denied("a child works in a git worktree of its own, and nowhere else"));
+                }
+                (parent.origin.clone(), base.or(parent.worktree.as_ref().map(|it| it.branch.clone())))
+            }
+        };
         name.iter().try_for_each(|name| check_name(&store, name, None))?;
         let (host, launch) = terms.launch(context, &origin, None)?;
         let message = control::optional_prompt(context, &host, message).await?;
+        // It is asked again in the transaction, but most refusals need not wait for a worktree.
+        let connection = admit(context, &store, &origin, &launch)?;
+        if parent.is_none() {
+            let is_handed_one = connection.as_deref() != Some(launch.executor());
+            account::program::vet(context, &launch.settings, launch.executor(), &origin, is_handed_one)
+                .await?;
+        }
         let checkout = if in_place { None } else { checkout(context, &origin, base.is_some())? };
         ensure_node(context).await?;
 
@@ -128,10 +171,12 @@ impl Operation for Create {
             Some((checkout, worktree)) => worktree.top.join(&checkout.inside).components().collect(),
             None => origin.clone(),
         };
-        let executor = launch.settings.executor.clone().unwrap_or(OWN.into());
         let enlist = || {
-            store.create_session_as(id.clone(), &workspace, &executor)?;
+            admit(context, &store, &origin, &launch)?;
+            store.create_session_as(id.clone(), &workspace, launch.executor())?;
             store.enlist(&id, &origin, worktree.as_ref())?;
+            store.appoint(&id, role, parent.map(|parent| &parent.id))?;
+            connection.iter().try_for_each(|connection| store.bind(&id, connection))?;
             open_with(&store, &id, name.as_deref(), message.as_deref()).map(Created)
         };
         let created = launch.write(&context.places, &id).and_then(|()| commit(context, &store, enlist));

@@ -28,7 +28,7 @@ pub struct File {
 }
 
 impl Operation for Files {
-    const ABOUT: About = About::reads("session files", "tiller session files login");
+    const ABOUT: About = About::reads("session files", "tiller session files login").for_worker();
     type Output = List<File>;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
@@ -59,7 +59,7 @@ pub struct Diff {
 }
 
 impl Operation for Diff {
-    const ABOUT: About = About::reads("session diff", "tiller session diff login");
+    const ABOUT: About = About::reads("session diff", "tiller session diff login").for_worker();
     type Output = diff::Patch;
 
     async fn run(self, context: &Context) -> Result<diff::Patch, Error> {

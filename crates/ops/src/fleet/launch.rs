@@ -84,6 +84,10 @@ impl Launch {
         }
     }
 
+    pub fn executor(&self) -> &str {
+        self.settings.executor.as_deref().unwrap_or(tiller_agent::executor::OWN)
+    }
+
     /// Its settings, as a layer above whatever the files say now.
     pub fn layer(&self) -> Layer {
         Layer::of("the command that created the session", &self.settings)

@@ -46,7 +46,7 @@ struct Item {
 }
 
 impl Operation for Logs {
-    const ABOUT: About = About::reads("session logs", "tiller session logs login --follow");
+    const ABOUT: About = About::reads("session logs", "tiller session logs login --follow").for_worker();
     type Output = Logged;
 
     async fn run(self, context: &Context) -> Result<Logged, Error> {

@@ -6,18 +6,23 @@ pub mod archive;
 mod attend;
 pub mod board;
 mod brief;
+mod child;
 pub mod control;
 pub mod create;
 pub mod files;
+pub mod guard;
+pub mod hold;
 mod inbox;
 pub(crate) mod launch;
 pub(crate) mod ledger;
 pub mod logs;
+pub mod mail;
 mod oversee;
 pub mod port;
 pub mod project;
 pub(crate) mod relay;
 pub(crate) mod socket;
+pub mod tree;
 pub mod turns;
 pub mod wait;
 
@@ -48,10 +53,11 @@ pub(crate) fn start(
     closing: watch::Receiver<bool>,
 ) -> Result<impl Future<Output = ()>, Error> {
     let places = &context.places;
-    let room = || Room {
+    let room = || {
         // A file that is being edited must not stop the fleet, and every command reports what is wrong with it.
-        max_sessions: context.user_settings().unwrap_or_default().fleet.max_sessions.max(1) as usize,
-        is_short_of_memory: tiller_host::free_memory().is_some_and(|free| free < MEMORY_RESERVE),
+        let fleet = context.user_settings().unwrap_or_default().fleet;
+        let is_short_of_memory = tiller_host::free_memory().is_some_and(|free| free < MEMORY_RESERVE);
+        Room { max_sessions: fleet.max_sessions.max(1) as usize, is_short_of_memory, caps: fleet.caps }
     };
     let own = places.clone();
     Ok(tiller_fleet::supervise(places.data.clone(), room, move |post| attend::attend(&own, post), closing)?)
@@ -124,6 +130,38 @@ pub(crate) fn find(context: &Context, store: &Store, named: &str) -> Result<Memb
     member(store, &reachable(context, store, named)?.id)
 }
 
+/// The same, if the caller may drive it.
+fn driven(context: &Context, store: &Store, named: &str) -> Result<Member, Error> {
+    child::own(context, store, find(context, store, named)?)
+}
+
+/// The only one of `all` that the user means by `named`. `tiller NOUN list` shows them.
+fn the_one<T>(noun: &str, named: &str, mut all: Vec<T>, is_meant: impl Fn(&T) -> bool) -> Result<T, Error> {
+    all.retain(|one| !named.is_empty() && is_meant(one));
+    match (all.pop(), all.is_empty()) {
+        (Some(one), true) => Ok(one),
+        (Some(_), false) => Err(Error::new(Code::UnknownId, format!("`{named}` names several {noun}s"))
+            .hint("give more of the id")),
+        (None, _) => Err(not_open(noun, named)),
+    }
+}
+
+fn not_open(noun: &str, named: &str) -> Error {
+    Error::new(Code::UnknownId, format!("no {noun} is open under `{named}`"))
+        .hint(format!("`tiller {noun} list` shows those that are"))
+}
+
+/// Refuses new work that a hold or the guard on spending forbids.
+fn admit_work(
+    context: &Context,
+    store: &Store,
+    project: &str,
+    connection: Option<&str>,
+) -> Result<(), Error> {
+    hold::admit(store, project, connection)?;
+    guard::admit_spending(store, project, &mut context.prices()?)
+}
+
 /// Any session that Tiller has run, if it is in a project that the caller may see.
 fn reachable(context: &Context, store: &Store, named: &str) -> Result<Session, Error> {
     let session = store.find_session(named)?;
@@ -176,6 +214,10 @@ fn obey(context: &Context, store: &Store, id: &SessionId, command: Option<Comman
         let message = format!("session {id} is at revision {}, not {expected}", member.revision);
         return Err(Error::new(Code::RetryLater, message)
             .hint(format!("`tiller session show {id}` says what changed")));
+    }
+    if let Some(Command::Start | Command::Send | Command::Resume) = command {
+        admit_work(context, store, &member.project, member.connection.as_deref())?;
+        guard::admit_message(context, store)?;
     }
     if let Some(command) = command {
         store.set_wish(id, member.standing.after(command).ok_or_else(|| refusal(&member))?)?;

@@ -6,10 +6,11 @@ use tiller_agent::{Answer, Question, Served, Update};
 use tiller_core::event::Event;
 use tiller_core::standing::Activity;
 use tiller_fleet::{Meter, Slot};
+use tiller_store::database::now;
 
 use super::attend::Attendant;
-use super::inbox;
-use crate::{Error, OpenSession};
+use super::{guard, inbox};
+use crate::{Error, OpenSession, access};
 
 /// How often the limits are checked, and how often output is noted as a sign of life.
 pub(super) const PATROL: Duration = Duration::from_millis(500);
@@ -57,6 +58,8 @@ impl Attendant {
             let barred =
                 self.barred.take().or_else(|| self.meter.borrow().forbids_request(&self.limits.get()));
             barred.map_or(Ok(()), Err)?;
+            self.admit_spending().map_err(|error| error.message)?;
+            self.renew_credential().map_err(|error| error.message)?;
             let Some(Served { url, slots }) = &served else { return Ok(None) };
             let mut paused = self.paused.subscribe();
             tokio::select! {
@@ -65,6 +68,27 @@ impl Attendant {
                 slot = self.post.slots.take(url, *slots as usize, &self.post.session) => return Ok(Some(slot)),
             }
         }
+    }
+
+    /// The project's guard, for a turn's first request and for each that follows one that cost something.
+    fn admit_spending(&self) -> Result<(), Error> {
+        match self.may_spend.take() {
+            true => {
+                guard::admit_spending(&self.store, &self.member()?.project, &mut self.prices.borrow_mut())
+            }
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn renew_credential(&self) -> Result<(), Error> {
+        // Most steps need not write.
+        if self.renewed.get().is_none_or(|at| at.elapsed() > self.credential_ttl.0 / 100) {
+            let expires =
+                now().saturating_add(self.credential_ttl.0.as_millis().try_into().unwrap_or(i64::MAX));
+            self.store.grant(&self.post.session, &access::credential()?, expires)?;
+            self.renewed.set(Some(Instant::now()));
+        }
+        Ok(())
     }
 
     pub(super) async fn ask(&self, question: Question) -> Result<Answer, Error> {
@@ -81,6 +105,7 @@ impl Attendant {
         loop {
             if let Some(ruling) = self.store.ruling(&request.id)? {
                 self.store.clear_requests(&request.session)?;
+                self.renew_credential()?;
                 return self.set_activity(Activity::Working).map(|()| inbox::answer(ruling));
             }
             news.changed().await.map_err(Error::failed)?;
@@ -101,6 +126,7 @@ impl Attendant {
     pub(super) fn spend(&self, event: &Event) {
         if let Some((model, local, usage)) = event.spending() {
             let cost = self.prices.borrow_mut().of_response(model, local, usage);
+            self.may_spend.set(self.may_spend.get() || cost.is_some_and(|cost| cost > 0.0));
             self.meter.borrow_mut().spend(model, usage.total(), cost);
         }
     }

@@ -8,10 +8,10 @@ use tiller_fleet::ports;
 use tiller_store::database::now;
 use tiller_store::{PortLease, Store};
 
-use super::{commit, find};
+use super::{commit, find, guard};
 use crate::list::{self, Paging, Row};
 use crate::operation::{Operation, Output};
-use crate::{About, Context, Error, View};
+use crate::{About, Context, Error, View, denied};
 
 #[derive(Args)]
 struct Term {
@@ -77,25 +77,34 @@ pub struct Leased {
 }
 
 impl Operation for List {
-    const ABOUT: About = About::reads("port list", "tiller port list");
+    const ABOUT: About = About::reads("port list", "tiller port list").for_worker();
     type Output = list::List<PortLease>;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
-        Ok(self.paging.page(ports::in_force(&context.store()?)?))
+        let is_shown = |lease: &PortLease| {
+            context.caller.as_ref().is_none_or(|it| lease.session.as_ref() == Some(&it.id))
+        };
+        Ok(self.paging.page(ports::in_force(&context.store()?)?.into_iter().filter(is_shown)))
     }
 }
 
 impl Operation for Acquire {
     const ABOUT: About =
-        About::changes("port acquire", "tiller port acquire --label preview --ttl 2h").atomic();
+        About::changes("port acquire", "tiller port acquire --label preview --ttl 2h").for_worker().atomic();
     type Output = Leased;
 
     async fn run(self, context: &Context) -> Result<Leased, Error> {
         let (store, Self { port, count, label, session, term }) = (context.store()?, self);
         let named = session.map(|named| find(context, &store, &named)).transpose()?.map(|member| member.id);
-        let session = context.caller.clone().or(named);
+        let session = match (context.caller.as_ref().map(|caller| caller.id.clone()), named) {
+            (Some(own), Some(other)) if own != other => {
+                return Err(denied("a session leases ports for itself only"));
+            }
+            (own, named) => own.or(named),
+        };
         let wish = PortLease { port: port.unwrap_or(0), count, session, label, expires: term.end() };
         commit(context, &store, || {
+            wish.session.iter().try_for_each(|holder| guard::admit_lease(&store, holder))?;
             let lease = ports::acquire(&store, wish)?;
             Ok(Leased { words: lease.port.to_string(), lease })
         })
@@ -103,7 +112,8 @@ impl Operation for Acquire {
 }
 
 impl Operation for Renew {
-    const ABOUT: About = About::changes("port renew", "tiller port renew 12000 --ttl 2h").atomic();
+    const ABOUT: About =
+        About::changes("port renew", "tiller port renew 12000 --ttl 2h").for_worker().atomic();
     type Output = Leased;
 
     async fn run(self, context: &Context) -> Result<Leased, Error> {
@@ -117,7 +127,7 @@ impl Operation for Renew {
 }
 
 impl Operation for Release {
-    const ABOUT: About = About::changes("port release", "tiller port release 12000").atomic();
+    const ABOUT: About = About::changes("port release", "tiller port release 12000").for_worker().atomic();
     type Output = Leased;
 
     async fn run(self, context: &Context) -> Result<Leased, Error> {
@@ -133,8 +143,8 @@ impl Operation for Release {
 /// A lease that somebody asked for. Tiller's own end with what they serve.
 fn acquired(context: &Context, store: &Store, port: u16) -> Result<PortLease, Error> {
     match ports::in_force(store)?.into_iter().find(|lease| lease.port == port) {
-        Some(lease) if context.caller.is_some() && lease.session != context.caller => {
-            Err(Error::new(Code::NotPermitted, format!("port {port} is not this session's")))
+        Some(lease) if context.caller.as_ref().is_some_and(|it| lease.session.as_ref() != Some(&it.id)) => {
+            Err(denied(format!("port {port} is not this session's")))
         }
         Some(lease) if lease.expires.is_some() => Ok(lease),
         Some(_) => Err(Error::usage(format!("port {port} is held by a running session"))

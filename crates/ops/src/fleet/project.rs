@@ -53,7 +53,7 @@ impl Operation for List {
 }
 
 impl Operation for Add {
-    const ABOUT: About = About::changes("project add", "tiller project add ~/code/shop").for_owner().atomic();
+    const ABOUT: About = About::changes("project add", "tiller project add ~/code/shop").atomic();
     type Output = Project;
 
     async fn run(self, context: &Context) -> Result<Project, Error> {
@@ -73,7 +73,7 @@ impl Operation for Add {
 }
 
 impl Operation for Remove {
-    const ABOUT: About = About::changes("project remove", "tiller project remove shop").for_owner().atomic();
+    const ABOUT: About = About::changes("project remove", "tiller project remove shop").atomic();
     type Output = Project;
 
     async fn run(self, context: &Context) -> Result<Project, Error> {
@@ -88,6 +88,16 @@ impl Operation for Remove {
 /// The folder of the project with this name.
 pub(super) fn locate(store: &Store, named: &str) -> Result<PathBuf, Error> {
     Ok(tiller_workspace::locate(find(store, named)?.path.as_ref(), std::env::home_dir().as_deref())?)
+}
+
+/// The project that has this name or holds this folder, as the record names it.
+pub(super) fn exactly(store: &Store, named: &str) -> Result<String, Error> {
+    find(store, named).map(|project| project.path).or_else(|unknown| {
+        let folder = Path::new(named).canonicalize().ok().filter(|folder| folder.is_dir());
+        folder
+            .map(|folder| project_of(&folder))
+            .ok_or(unknown.hint("give a name from `tiller project list`, or a folder"))
+    })
 }
 
 fn find(store: &Store, named: &str) -> Result<Project, Error> {

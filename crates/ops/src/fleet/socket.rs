@@ -1,91 +1,90 @@
-//! How another vendor's program reaches the node from its sandbox, where Tiller's store and token are hidden:
-//! one socket, on which it is its own session and nobody else.
+//! How a session's programs reach the node from their sandbox, where Tiller's store and token are hidden: a
+//! socket of the session's own, which takes nothing but a session's credential.
 
-use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
+use clap::ArgMatches;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use serde_json::{Value, json};
 use tiller_core::environment;
-use tiller_core::fault::Code;
 use tiller_core::id::SessionId;
 use tiller_store::database::private_folder;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use crate::{Context, Entry, Error, Places, Reply, TABLE};
+use crate::api::Request;
+use crate::{Context, Entry, Error, Places, Reply, access, receipt};
 
-pub(super) const VARIABLE: &str = "TILLER_SESSION_SOCKET";
-const OFFERED: [&str; 5] = ["node status", "port list", "port acquire", "port renew", "port release"];
-const MAX_CALL_BYTES: u64 = 64 << 10;
-const MAX_CALLS: usize = 16;
+const MAX_CALL_BYTES: u64 = 8 << 20;
+const MAX_CALLS: usize = 64;
 
 pub(super) fn path(places: &Places, session: &SessionId) -> PathBuf {
     places.data.join(format!("node/s/{session}"))
 }
 
-/// Has the node run an operation, if this process is in a session's sandbox.
-pub async fn call_node(entry: &Entry, words: impl Iterator<Item = OsString>) -> Option<Result<Reply, Error>> {
-    let socket = environment::get(VARIABLE).filter(|_| entry.about.manner == crate::Manner::Usual)?;
+/// Has the node run an operation as the session that this works for.
+pub async fn call_as_session(entry: &Entry, given: &ArgMatches, context: &Context) -> Result<Reply, Error> {
+    let (credential, typed) = (Some(access::credential()?), receipt::typed(given));
+    let piped = match typed.iter().any(|(_, values)| values == &["-"]) && context.piped.is_some() {
+        true => Some(context.text(None, "input").await?),
+        false => None,
+    };
+    let one_or_all =
+        |values: Vec<String>| if let [one] = &values[..] { json!(one) } else { Value::from(values) };
+    let arguments = typed.into_iter().map(|(id, values)| (id.into(), one_or_all(values))).collect();
+    let request = Request { operation: entry.about.name.into(), arguments, credential, piped };
+    let Some(socket) = environment::get(access::SOCKET) else {
+        return context.front.unless_stopped(request.answer(context.places.clone())).await;
+    };
     let call = async {
         let mut stream = UnixStream::connect(socket).await?;
-        stream.write_all(&serde_json::to_vec(&(entry.about.name, words.collect::<Vec<_>>()))?).await?;
-        stream.shutdown().await?;
+        stream.write_all(format!("{}\n", json!(request)).as_bytes()).await?;
         let mut reply = Vec::new();
         stream.read_to_end(&mut reply).await?;
         Ok(serde_json::from_slice(&reply)?)
     };
-    Some(call.await.unwrap_or_else(|error: io::Error| {
-        Err(Error::new(
-            Code::Unavailable,
-            format!("the node does not answer on the session's socket: {error}"),
-        ))
-    }))
+    // The socket closes when the session does, and its credential is then void.
+    let ended = |error: io::Error| Err(access::bad_credential().hint(format!("its socket says: {error}")));
+    context.front.unless_stopped(async { call.await.unwrap_or_else(ended) }).await
 }
 
-/// Listens at once, and answers for as long as the future lives. `context` names the caller.
-pub(super) fn listen(
-    context: Context,
-    session: &SessionId,
-) -> Result<impl Future<Output = ()> + use<>, Error> {
-    let path = path(&context.places, session);
+pub(super) fn bind(places: &Places, session: &SessionId) -> Result<UnixListener, Error> {
+    let path = path(places, session);
     let bind = || {
         private_folder(path.parent().unwrap_or(&path))?;
         tiller_sandbox::remove_state(&path)?;
         UnixListener::bind(&path)
     };
-    let listener = bind().map_err(|error| {
+    bind().map_err(|error| {
         Error::failed(format!("cannot listen at {}: {error}", path.display()))
             .hint("a socket's path has at most 100 bytes; set TILLER_HOME to a shorter one")
-    })?;
-    Ok(async move {
-        let mut calls = FuturesUnordered::new();
-        loop {
-            tokio::select! {
-                Ok((stream, _)) = listener.accept(), if calls.len() < MAX_CALLS => calls.push(answer(&context, stream)),
-                // A caller that hangs up has nobody to be told.
-                Some(_) = calls.next() => {}
-                else => return,
-            }
-        }
     })
 }
 
-async fn answer(context: &Context, mut stream: UnixStream) -> io::Result<()> {
-    let mut call = Vec::new();
-    (&mut stream).take(MAX_CALL_BYTES).read_to_end(&mut call).await?;
-    let (name, words): (String, Vec<OsString>) = serde_json::from_slice(&call)?;
-    let run = async {
-        let entry =
-            TABLE.iter().find(|entry| entry.about.name == name && OFFERED.contains(&entry.about.name));
-        let entry = entry.ok_or_else(|| {
-            Error::new(Code::NotPermitted, format!("a session may not call `{name}`"))
-                .hint(format!("it may call {}", OFFERED.join(", ")))
-        })?;
-        let command = (entry.describe)(clap::Command::new(entry.about.name)).no_binary_name(true);
-        (entry.call)(&command.try_get_matches_from(words).map_err(Error::usage)?, context).await
+/// Answers for as long as the future lives.
+pub(super) async fn serve(listener: UnixListener, places: &Places) {
+    let mut calls = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            Ok((stream, _)) = listener.accept(), if calls.len() < MAX_CALLS => calls.push(answer(places, stream)),
+            // A caller that hangs up has nobody to be told.
+            Some(_) = calls.next() => {}
+            else => return,
+        }
+    }
+}
+
+async fn answer(places: &Places, mut stream: UnixStream) -> io::Result<()> {
+    let mut line = Vec::new();
+    BufReader::new(&mut stream).take(MAX_CALL_BYTES).read_until(b'\n', &mut line).await?;
+    let mut request: Request = serde_json::from_slice(&line)?;
+    // Nobody is the user here.
+    request.credential.get_or_insert_default();
+    let reply = tokio::select! {
+        reply = request.answer(places.clone()) => reply,
+        _ = stream.read_u8() => return Ok(()),
     };
-    let reply: Result<Reply, Error> = run.await;
     stream.write_all(&serde_json::to_vec(&reply)?).await
 }

@@ -37,7 +37,7 @@ struct Item {
 }
 
 impl Operation for Turns {
-    const ABOUT: About = About::reads("session turns", "tiller session turns").for_owner();
+    const ABOUT: About = About::reads("session turns", "tiller session turns");
     type Output = Sent;
 
     async fn run(self, context: &Context) -> Result<Sent, Error> {

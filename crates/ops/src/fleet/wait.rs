@@ -14,7 +14,7 @@ use tiller_core::units::{Span, some_of};
 use tiller_store::database::now;
 use tiller_store::{Prompt, Store};
 
-use super::{find, find_turn, ledger, member, until};
+use super::{driven, find_turn, ledger, member, until};
 use crate::list::table;
 use crate::operation::{Operation, Output};
 use crate::{About, Context, Error, View};
@@ -54,7 +54,8 @@ pub enum Ended {
 }
 
 impl Operation for Wait {
-    const ABOUT: About = About::reads("session wait", "tiller session wait login --timeout 10m");
+    const ABOUT: About =
+        About::reads("session wait", "tiller session wait login --timeout 10m").for_orchestrator();
     type Output = Waited;
 
     async fn run(self, context: &Context) -> Result<Waited, Error> {
@@ -120,9 +121,9 @@ impl Wait {
 
 fn awaited(context: &Context, store: &Store, named: &str) -> Result<Prompt, Error> {
     if let Some(prompt) = find_turn(store, named)? {
-        return find(context, store, &prompt.session.0).map(|_| prompt);
+        return driven(context, store, &prompt.session.0).map(|_| prompt);
     }
-    let id = find(context, store, named)?.id;
+    let id = driven(context, store, named)?.id;
     store.latest_prompt(&id)?.ok_or_else(|| {
         Error::usage(format!("session {id} has been sent nothing"))
             .hint(format!("`tiller session send {id} TEXT` does"))

@@ -39,7 +39,7 @@ pub struct Added {
 }
 
 impl Operation for Add {
-    const ABOUT: About = About::changes("mcp add", "tiller mcp add docs https://example.com/mcp").for_owner();
+    const ABOUT: About = About::changes("mcp add", "tiller mcp add docs https://example.com/mcp");
     type Output = Added;
 
     async fn run(self, context: &Context) -> Result<Added, Error> {
@@ -132,7 +132,7 @@ pub struct Removed {
 }
 
 impl Operation for Remove {
-    const ABOUT: About = About::changes("mcp remove", "tiller mcp remove files").for_owner();
+    const ABOUT: About = About::changes("mcp remove", "tiller mcp remove files");
     type Output = Removed;
 
     async fn run(self, context: &Context) -> Result<Removed, Error> {

@@ -229,7 +229,7 @@ impl Output for Recalled {
 }
 
 impl Operation for Forget {
-    const ABOUT: About = About::changes("memory forget", "tiller memory forget 12").for_owner();
+    const ABOUT: About = About::changes("memory forget", "tiller memory forget 12");
     type Output = Forgotten;
 
     async fn run(self, context: &Context) -> Result<Forgotten, Error> {

@@ -51,7 +51,7 @@ pub struct Exported {
 }
 
 impl Operation for Export {
-    const ABOUT: About = About::reads("export", "tiller export --outcome verified -o good.jsonl").for_owner();
+    const ABOUT: About = About::reads("export", "tiller export --outcome verified -o good.jsonl");
     type Output = Exported;
 
     async fn run(self, context: &Context) -> Result<Exported, Error> {

@@ -132,7 +132,8 @@ impl Overview {
 }
 
 impl Operation for List {
-    const ABOUT: About = About::reads("session list", "tiller session list --agent codex --project .");
+    const ABOUT: About =
+        About::reads("session list", "tiller session list --agent codex --project .").for_worker();
     type Output = list::List<Overview>;
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
@@ -175,7 +176,7 @@ impl Row for Overview {
 }
 
 impl Operation for Show {
-    const ABOUT: About = About::reads("session show", "tiller session show 3f2a");
+    const ABOUT: About = About::reads("session show", "tiller session show 3f2a").for_worker();
     type Output = Shown;
 
     async fn run(self, context: &Context) -> Result<Shown, Error> {
@@ -236,7 +237,7 @@ impl Output for Shown {
 }
 
 impl Operation for Delete {
-    const ABOUT: About = About::changes("session delete", "tiller session delete 3f2a").for_owner();
+    const ABOUT: About = About::changes("session delete", "tiller session delete 3f2a");
     type Output = Deleted;
 
     async fn run(self, context: &Context) -> Result<Deleted, Error> {

@@ -17,7 +17,7 @@ const WORDS: &str = "WORDS";
 
 pub struct Signature {
     command: Command,
-    open: &'static [&'static str],
+    open: Vec<String>,
     flags: Vec<&'static str>,
 }
 
@@ -25,12 +25,19 @@ impl Signature {
     pub fn new(entry: &Entry, open: &'static [&'static str], flags: Vec<&'static str>) -> Self {
         let mut command = entry.command().args_override_self(true);
         command.build();
-        Self { command, open, flags }
+        Self { command, open: open.iter().map(|name| name.to_string()).collect(), flags }
+    }
+
+    /// With every argument open.
+    pub fn whole(entry: &Entry) -> Self {
+        let closed = Self::new(entry, &[], Vec::new());
+        let names = closed.command.get_arguments().map(name).filter(|name| *name != "help");
+        Self { open: names.map(String::from).collect(), ..closed }
     }
 
     /// In the operation's order, which its positional arguments depend on.
     fn arguments(&self) -> impl Iterator<Item = &Arg> {
-        self.command.get_arguments().filter(|argument| self.open.contains(&name(argument)))
+        self.command.get_arguments().filter(|argument| self.open.iter().any(|open| open == name(argument)))
     }
 
     pub fn schema(&self) -> Value {
@@ -63,9 +70,9 @@ impl Signature {
     }
 
     /// Each value is joined to its flag or follows `--`, so none can be taken for another flag.
-    pub fn parse(&self, given: &Map<String, Value>, folder: &Path) -> Result<ArgMatches, Error> {
-        if let Some(unknown) = given.keys().find(|field| !self.open.contains(&field.as_str())) {
-            let hint = match (nearest(unknown, self.open), self.open) {
+    pub fn parse(&self, given: &Map<String, Value>, folder: Option<&Path>) -> Result<ArgMatches, Error> {
+        if let Some(unknown) = given.keys().find(|field| !self.open.contains(field)) {
+            let hint = match (nearest(unknown, &self.open), &self.open[..]) {
                 (Some(near), _) => format!("did you mean `{near}`?"),
                 (None, []) => "this tool takes none".into(),
                 (None, all) => format!("the arguments are {}", all.join(", ")),
@@ -74,7 +81,9 @@ impl Signature {
         }
         let (mut line, mut positional): (Vec<OsString>, _) =
             (self.flags.iter().map(Into::into).collect(), Vec::new());
-        if self.command.get_arguments().any(|argument| name(argument) == "workspace") {
+        if let Some(folder) =
+            folder.filter(|_| self.command.get_arguments().any(|it| name(it) == "workspace"))
+        {
             line.extend(["--workspace".into(), folder.into()]);
         }
         for argument in self.arguments() {
@@ -159,7 +168,7 @@ fn kind(argument: &Arg) -> &'static str {
 mod tests {
     #[test]
     fn every_row_names_an_operation_and_arguments_that_exist() {
-        for tool in crate::served::TOOLS.iter().chain(crate::served::coordinator::TOOLS) {
+        for tool in crate::served::TOOLS.iter().chain(crate::served::worker::all()) {
             assert_eq!(tool.signature().unwrap().arguments().count(), tool.arguments.len(), "{}", tool.name);
         }
     }

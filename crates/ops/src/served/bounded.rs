@@ -52,7 +52,8 @@ fn cut(value: &Value, text: usize, list: usize, has_dropped: &mut bool) -> Value
 }
 
 /// An error may quote an argument of any length.
-pub fn error(Error { message, hint, .. }: &Error) -> String {
+pub fn error(Error { code, message, hint, .. }: &Error) -> String {
+    let code = if *code == tiller_core::fault::Code::RoleDenied { "role_denied: " } else { "" };
     let hint = hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-    format!("{}{hint}", clipped(message, MAX_ERROR_BYTES))
+    format!("{code}{}{hint}", clipped(message, MAX_ERROR_BYTES))
 }

@@ -4,7 +4,7 @@ use super::Tool;
 
 const CHANGE: &[&str] = &["session", "command_id", "expected_revision"];
 
-const fn tool(
+pub const fn tool(
     name: &'static str,
     command: &'static str,
     arguments: &'static [&'static str],
@@ -17,7 +17,7 @@ pub const TOOLS: &[Tool] = &[
     tool(
         "session_create",
         "session create",
-        &["message", "name", "base", "executor", "model", "max_steps", "command_id"],
+        &["message", "name", "base", "executor", "model", "role", "max_steps", "command_id"],
         "Start a background agent on a task, in a git worktree and branch of its own. It sees only the message.",
     ),
     tool("session_list", "session list", &["limit", "from"], "This project's sessions, with their states."),

@@ -8,14 +8,17 @@ mod bounded;
 mod coordinator;
 pub mod server;
 mod toolbox;
+pub mod worker;
 
 use std::path::Path;
 
+pub(crate) use arguments::Signature;
 use serde_json::{Map, Value};
 use tiller_core::message::ToolSpec;
+use tiller_core::role::Role;
 pub use toolbox::Record;
 
-use crate::{Context, Entry, Error};
+use crate::{Context, Entry, Error, call_as_session};
 
 pub struct Tool {
     pub name: &'static str,
@@ -119,6 +122,10 @@ impl Tool {
         self.operation().is_ok_and(|(entry, _)| !entry.about.mutates)
     }
 
+    fn role(&self) -> Role {
+        self.operation().map_or(Role::Operator, |(entry, _)| entry.about.role)
+    }
+
     pub fn ends_work(&self) -> bool {
         ["session interrupt", "session stop", "session archive"].contains(&self.command)
     }
@@ -134,10 +141,15 @@ impl Tool {
         context: Context,
         folder: &Path,
         given: &Map<String, Value>,
+        as_session: bool,
     ) -> Result<String, String> {
         let run = async {
-            let matches = self.signature()?.parse(given, folder)?;
-            (self.operation()?.0.call)(&matches, &context.confined_to(folder)?).await
+            let (entry, matches) =
+                (self.operation()?.0, self.signature()?.parse(given, (!as_session).then_some(folder))?);
+            match as_session {
+                true => call_as_session(entry, &matches, &context).await,
+                false => (entry.call)(&matches, &context.confined_to(folder)?).await,
+            }
         };
         match run.await {
             Ok(reply) => Ok(bounded::text(reply.json)),

@@ -15,11 +15,11 @@ use tiller_core::rpc::Call;
 use tiller_core::spelling::nearest;
 use tokio::sync::watch;
 
-use super::{TOOLS, Tool};
+use super::{TOOLS, Tool, worker};
 use crate::context::Folder;
 use crate::operation::{Operation, Output};
 use crate::rpc::{self, Failure, Peer};
-use crate::{About, Context, Error, View};
+use crate::{About, Context, Error, View, access};
 
 /// The revisions that begin with `initialize`, the newest first, and the one that does not.
 const GREETED: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
@@ -38,6 +38,9 @@ pub struct Serve {
     /// Add the tools that create, drive and await this project's sessions
     #[arg(long)]
     coordinator: bool,
+    /// Act as the session whose credential is in TILLER_SESSION_CREDENTIAL, with the tools of its role
+    #[arg(long, conflicts_with = "coordinator")]
+    worker: bool,
 }
 
 #[derive(Serialize)]
@@ -48,12 +51,13 @@ struct Server<'a> {
     context: &'a Context,
     folder: PathBuf,
     tools: Vec<&'static Tool>,
+    as_session: bool,
     /// The switch that stops each call under way, by its request's id.
     calls: RefCell<HashMap<String, watch::Sender<bool>>>,
 }
 
 impl Operation for Serve {
-    const ABOUT: About = About::changes("mcp serve", "tiller mcp serve").for_owner();
+    const ABOUT: About = About::changes("mcp serve", "tiller mcp serve").for_worker().read_only();
     type Output = Served;
 
     async fn run(self, context: &Context) -> Result<Served, Error> {
@@ -62,8 +66,14 @@ impl Operation for Serve {
                 .hint("`tiller connect claude-code` and `tiller connect codex` set that up"));
         }
         let more = if self.coordinator { super::coordinator::TOOLS } else { &[] };
-        let (peer, calls, tools) = (Peer::default(), RefCell::default(), TOOLS.iter().chain(more).collect());
-        Server { peer, context, folder: self.folder.any()?, tools, calls }.serve().await;
+        // Within a session it is that session, whatever the flags say.
+        let as_session = self.worker || access::is_in_session();
+        let tools = match as_session {
+            true => access::credential().map(|_| worker::own().collect())?,
+            false => TOOLS.iter().chain(more).collect(),
+        };
+        let (peer, calls) = (Peer::default(), RefCell::default());
+        Server { peer, context, folder: self.folder.any()?, tools, as_session, calls }.serve().await;
         Ok(Served)
     }
 }
@@ -155,7 +165,9 @@ impl Server<'_> {
     /// `None` if it was stopped, since nobody waits for it then. It stops as its command does at Ctrl-C.
     async fn call(&self, id: String, params: &Value) -> Result<Option<Value>, Failure> {
         let name = params["name"].as_str().unwrap_or_default();
-        let tool = self.tools.iter().find(|tool| tool.name == name).ok_or_else(|| {
+        // The node refuses a tool of a higher role, and says why.
+        let mut callable = self.tools.iter().copied().chain(worker::all().filter(|_| self.as_session));
+        let tool = callable.find(|tool| tool.name == name).ok_or_else(|| {
             let near = nearest(name, self.tools.iter().map(|tool| tool.name));
             let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
             Failure::invalid(format!("there is no tool `{name:.100}`{hint}"))
@@ -172,8 +184,14 @@ impl Server<'_> {
             let (switch, stop) = watch::channel(false);
             self.calls.borrow_mut().insert(id.clone(), switch);
             let front = Front { show: self.context.front.show.clone(), ask: None, stop: stop.clone() };
-            let outcome =
-                tool.call(Context::new(self.context.places.clone(), front), &self.folder, arguments).await;
+            let outcome = tool
+                .call(
+                    Context::new(self.context.places.clone(), front),
+                    &self.folder,
+                    arguments,
+                    self.as_session,
+                )
+                .await;
             self.calls.borrow_mut().remove(&id);
             if *stop.borrow() {
                 return Ok(None);

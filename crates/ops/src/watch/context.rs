@@ -54,7 +54,7 @@ pub struct Bundle {
 }
 
 impl Operation for Digest {
-    const ABOUT: About = About::reads("context", "tiller context");
+    const ABOUT: About = About::reads("context", "tiller context").for_worker();
     type Output = Shown;
 
     async fn run(self, context: &Context) -> Result<Shown, Error> {

@@ -36,7 +36,7 @@ pub struct Found {
 }
 
 impl Operation for Findings {
-    const ABOUT: About = About::reads("findings", "tiller findings --cleared");
+    const ABOUT: About = About::reads("findings", "tiller findings --cleared").for_worker();
     type Output = Found;
 
     async fn run(self, context: &Context) -> Result<Found, Error> {

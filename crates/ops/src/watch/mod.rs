@@ -25,8 +25,13 @@ impl tiller_agent::Lookout for Lookout {
         self.0.borrow_mut().saw(&host.store, session, &host.workspace, event)
     }
 
+    fn mail(&self, host: &Host, session: &SessionId) -> Result<Option<String>, StoreError> {
+        Ok(Some(host.store.take_messages(session)?.join("\n\n")).filter(|mail| !mail.is_empty()))
+    }
+
     fn news(&self, host: &Host, session: &SessionId) -> Result<Option<String>, StoreError> {
-        self.0.borrow_mut().news(&host.store, session, &host.workspace)
+        let findings = self.0.borrow_mut().news(&host.store, session, &host.workspace)?;
+        Ok(findings.into_iter().chain(self.mail(host, session)?).reduce(|all, more| all + "\n\n" + &more))
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Peers {
 }
 
 impl Operation for Peers {
-    const ABOUT: About = About::reads("peers", "tiller peers");
+    const ABOUT: About = About::reads("peers", "tiller peers").for_worker();
     type Output = List<Peer>;
 
     async fn run(self, context: &Context) -> Result<List<Peer>, Error> {

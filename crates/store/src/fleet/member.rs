@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rusqlite::{Params, Row, params};
 use tiller_core::id::SessionId;
+use tiller_core::role::Role;
 use tiller_core::standing::{Activity, Standing, Wish};
 
 use super::Named;
@@ -28,6 +29,11 @@ pub struct Member {
     pub is_set_up: bool,
     pub worked: Duration,
     pub cpu: Duration,
+    pub project: String,
+    /// The session that created it.
+    pub parent: Option<SessionId>,
+    pub role: Role,
+    pub connection: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -51,6 +57,16 @@ impl Store {
         let (top, branch, base) =
             (worktree.map(|w| bytes_of(&w.top)), worktree.map(|w| &w.branch), worktree.map(|w| &w.base));
         self.change(sql, params![id.0, Named(Wish::Unstarted), bytes_of(origin), top, branch, base]).map(drop)
+    }
+
+    pub fn appoint(&self, id: &SessionId, role: Role, parent: Option<&SessionId>) -> Result<(), StoreError> {
+        let sql = "UPDATE fleet SET role = ?, parent = ? WHERE session = ?";
+        self.change(sql, params![Named(role), parent.map(|id| &id.0), id.0]).map(drop)
+    }
+
+    /// All that the node has run, oldest first.
+    pub fn fleet(&self, with_archived: bool) -> Result<Vec<Member>, StoreError> {
+        self.members("? OR wish != 'archive' ORDER BY number", [with_archived])
     }
 
     pub fn member(&self, id: &SessionId) -> Result<Option<Member>, StoreError> {
@@ -107,6 +123,13 @@ impl Store {
         self.change("UPDATE fleet SET heard_at = ? WHERE session = ?", params![now(), id.0]).map(drop)
     }
 
+    /// That of the session's latest turn that has ended.
+    pub fn last_outcome(&self, id: &SessionId) -> Result<Option<String>, StoreError> {
+        let sql = "SELECT body ->> '$.result.outcome' FROM events WHERE session = ? AND kind = 'turn_ended'
+                   ORDER BY id DESC LIMIT 1";
+        Ok(self.rows(sql, [&id.0], |row| row.get(0))?.pop())
+    }
+
     /// When the session last recorded something, or gave another sign of life.
     pub fn last_heard(&self, id: &SessionId) -> Result<i64, StoreError> {
         let sql =
@@ -122,6 +145,7 @@ impl Store {
             let released = self.change(sql, [&id.0])? > 0;
             if released {
                 self.change("DELETE FROM ports WHERE session = ? AND expires IS NULL", [&id.0])?;
+                self.change("DELETE FROM credentials WHERE session = ?", [&id.0])?;
             }
             Ok(released)
         })
@@ -129,7 +153,8 @@ impl Store {
 
     /// For a node that starts: nothing is running, and the turns that were must be closed.
     pub fn forget_last_node(&self) -> Result<(), StoreError> {
-        let sql = "UPDATE fleet SET activity = 'recovering' WHERE activity != 'rest'; DELETE FROM approvals;";
+        let sql = "UPDATE fleet SET activity = 'recovering' WHERE activity != 'rest';
+                   DELETE FROM approvals; DELETE FROM credentials;";
         self.transaction(|| self.with(|db| db.execute_batch(sql)))
     }
 
@@ -150,7 +175,8 @@ impl Store {
         let sql = format!(
             "SELECT id, name, executor, wish, activity,
                     EXISTS (SELECT 1 FROM prompts WHERE session = fleet.session AND ended = 0),
-                    revision, fleet.workspace, origin, worktree, branch, base, set_up, worked_ms, cpu_ms
+                    revision, fleet.workspace, origin, worktree, branch, base, set_up, worked_ms, cpu_ms,
+                    project, fleet.parent, role, (SELECT connection FROM bindings WHERE session = fleet.session)
              FROM fleet JOIN sessions ON sessions.id = session WHERE {which}"
         );
         self.rows(&sql, params, member)
@@ -176,5 +202,9 @@ fn member(row: &Row<'_>) -> rusqlite::Result<Member> {
         is_set_up: row.get(12)?,
         worked: time(13)?,
         cpu: time(14)?,
+        project: row.get(15)?,
+        parent: row.get::<_, Option<_>>(16)?.map(SessionId),
+        role: row.get::<_, Named<_>>(17)?.0,
+        connection: row.get(18)?,
     })
 }

@@ -1,9 +1,16 @@
 //! What commands and the node agree on. A command is one transaction here, so it is never lost or half done.
 
 mod approval;
+mod audit;
+mod connection;
+mod credential;
+mod guard;
+mod hold;
 mod landing;
+mod mail;
 mod member;
 mod port;
+mod preview;
 mod project;
 mod prompt;
 mod receipt;
@@ -14,7 +21,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use approval::{Request, Ruling};
+pub use audit::Commanded;
+pub use connection::Approved;
+pub use guard::Guards;
+pub use hold::Hold;
 pub use landing::{Landing, LandingState};
+pub use mail::Inquiry;
 pub use member::{Member, Worktree};
 pub use port::PortLease;
 pub use prompt::Prompt;

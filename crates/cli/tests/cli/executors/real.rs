@@ -305,7 +305,9 @@ fn a_session_that_was_started_elsewhere_is_listed_and_adopted() {
                 "--message",
                 "and now?",
             ];
-            with_its_variables(binary().as_ref(), &adopt).succeeds();
+            let preview = project.tiller(&[&adopt[..], &["--dry-run"]].concat());
+            let confirm = ["--confirm", preview.succeeds().result["token"].as_str().unwrap()];
+            with_its_variables(binary().as_ref(), &[&adopt[..], &confirm].concat()).succeeds();
 
             project.tiller(&["session", "wait", "one"]).unchanged();
             let last = model.requests().pop().unwrap().to_string();

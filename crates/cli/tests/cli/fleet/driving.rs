@@ -118,7 +118,7 @@ fn a_session_that_needs_a_person_says_so_and_is_answered_from_one_inbox() {
 
     let id = waiting("git tag first");
     fleet.tiller(&["approval", "deny", &id, "--message", "not that one"]).succeeds();
-    fleet.tiller(&["approval", "allow", &id]).refused(66, "no approval is waiting");
+    fleet.tiller(&["approval", "allow", &id]).refused(66, "no approval is open");
     waiting("git tag second");
     fleet.tiller(&["approval", "allow", "one", "--always"]).succeeds();
     fleet.wait("one");

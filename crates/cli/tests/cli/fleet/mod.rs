@@ -1,11 +1,15 @@
 //! Sessions in the node.
 
+mod accounts;
+mod brakes;
 mod coordinator;
 mod driving;
 mod landing;
 mod limits;
 mod recovery;
 mod retries;
+mod roles;
+mod talking;
 mod vendors;
 mod worktrees;
 
@@ -24,9 +28,10 @@ fn obey(request: &Value) -> Step {
     let messages = request["messages"].as_array().unwrap();
     let at = messages.iter().rposition(|message| message["role"] == "user").unwrap();
     let done = messages[at..].iter().filter(|message| message["role"] == "tool").count();
-    let prompt = messages[at]["content"].as_str().unwrap().rsplit("\n\n").next().unwrap();
-    match prompt.lines().nth(done).filter(|_| !prompt.starts_with("[Tiller]") && !prompt.starts_with("Go on"))
-    {
+    // A finding may come before the prompt or after it.
+    let mut paragraphs = messages[at]["content"].as_str().unwrap().rsplit("\n\n");
+    let prompt = paragraphs.find(|text| !text.starts_with("[Tiller]")).unwrap_or_default();
+    match prompt.lines().nth(done).filter(|_| !prompt.starts_with("Go on")) {
         Some(job) if job.ends_with(" &") => {
             call("shell", json!({"command": job.trim_end_matches('&'), "background": true}))
         }

@@ -56,14 +56,17 @@ fn a_session_that_was_run_in_the_foreground_can_be_handed_over() {
     let fleet = Fleet::new();
     let first = fleet.tiller(&["run", "touch first", "--approval", "auto"]);
 
-    fleet.session(&[
-        "adopt",
-        first.result["session"].as_str().unwrap(),
-        "--name",
-        "one",
-        "--message",
-        "touch second",
-    ]);
+    fleet
+        .confirmed(&[
+            "session",
+            "adopt",
+            first.result["session"].as_str().unwrap(),
+            "--name",
+            "one",
+            "--message",
+            "touch second",
+        ])
+        .succeeds();
 
     assert_eq!(fleet.wait("one").verified("").result["turn"], 2);
     assert!(fleet.project.has("second"));
