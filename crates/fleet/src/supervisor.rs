@@ -87,12 +87,12 @@ impl<A: Fn(Post) + Send + Sync + 'static> Supervisor<A> {
     }
 
     fn make_round(&mut self, room: impl Fn() -> Room) -> Result<(), StoreError> {
+        // A thread that has dropped its end has done all that it will, so a roster that is read afterwards shows it.
+        self.attendants.retain(|_, attendant| !attendant.news.is_closed());
         let mut roster = self.store.roster()?;
         if roster.iter().any(|member| member.standing.state() == State::Queued) {
             self.admit(&mut roster, room())?;
         }
-        // A thread that has dropped its end has done all that it will.
-        self.attendants.retain(|_, attendant| !attendant.news.is_closed());
         for Member { id, standing, revision, .. } in roster {
             let asked = (revision, standing.wish);
             match self.attendants.get_mut(&id) {
