@@ -1,4 +1,4 @@
-"""Weighs a node full of busy sessions, and times `session list` and `session create`."""
+"""Weighs a node full of busy sessions, and times `session list`, `session create` and a hold."""
 
 import json
 import os
@@ -19,6 +19,7 @@ from .wires import Call, Reply
 THINKING_SECONDS = 1
 STEPS_BEFORE_WEIGHING = 12
 LISTINGS = 40
+HELD_SESSIONS = 20
 HEADINGS = {"figure": "measured", "rival": "rival", "ratio": "ratio"}
 
 
@@ -59,18 +60,23 @@ def proportional_mib() -> float:
     return total / 1024
 
 
-def under_load(tiller: arena.Contestant, sessions: int) -> dict[str, table.Row]:
+def set_to_work(tiller: arena.Contestant, server: Taskmaster, sessions: int, steps: int) -> None:
+    """Returns once each session has taken this many steps."""
     seconds(tiller, "config", "set", "fleet.max_sessions", str(sessions))
+    for number in range(sessions):
+        task = ["--message", f"task {number}", "--approval", "auto", "--max-steps", "9999"]
+        seconds(tiller, "session", "create", *task)
+    deadline = time.monotonic() + arena.PATIENCE_SECONDS
+    while len(server.steps) < sessions or min(server.steps.values()) < steps:
+        if time.monotonic() > deadline:
+            sys.exit(f"error: of {sessions} sessions, some stopped working")
+        time.sleep(0.5)
+
+
+def under_load(tiller: arena.Contestant, sessions: int) -> dict[str, table.Row]:
     with Taskmaster() as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        for number in range(sessions):
-            task = ["--message", f"task {number}", "--approval", "auto", "--max-steps", "9999"]
-            seconds(tiller, "session", "create", *task)
-        deadline = time.monotonic() + arena.PATIENCE_SECONDS
-        while len(server.steps) < sessions or min(server.steps.values()) < STEPS_BEFORE_WEIGHING:
-            if time.monotonic() > deadline:
-                sys.exit(f"error: of {sessions} sessions, some stopped working")
-            time.sleep(0.5)
+        set_to_work(tiller, server, sessions, STEPS_BEFORE_WEIGHING)
         before, started = server.steps.copy(), time.monotonic()
         listings = []
         for _ in range(LISTINGS):
@@ -87,6 +93,20 @@ def under_load(tiller: arena.Contestant, sessions: int) -> dict[str, table.Row]:
         "session list, median ms": {"figure": round(median(listings), 1)},
         "session list, p95 ms": {"figure": round(quantiles(listings, n=20)[-1], 1)},
     }
+
+
+def braking(tiller: arena.Contestant) -> table.Row:
+    """From the start of `hold place --stop` until every session has stopped and been committed."""
+    with Taskmaster() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        set_to_work(tiller, server, HELD_SESSIONS, steps=3)
+        hold = ["hold", "place", "--project", ".", "--stop", "--reason", "a benchmark"]
+        command = [tiller.agent.command[0], *hold, "--dry-run"]
+        preview = subprocess.check_output(command, cwd=tiller.project, env=tiller.environment, text=True)
+        took = seconds(tiller, *hold, "--confirm", preview)
+        seconds(tiller, "node", "stop")
+        server.shutdown()
+    return {"figure": round(took, 2)}
 
 
 def creating(tiller: arena.Contestant, repeat: int) -> table.Row:
@@ -109,6 +129,8 @@ def main() -> None:
     try:
         with arena.project(20) as project:
             rows = under_load(arena.Contestant(agent, project), options.sessions)
+        with arena.project(20) as project:
+            rows[f"a hold stops {HELD_SESSIONS} sessions, s"] = braking(arena.Contestant(agent, project))
         with arena.project(options.files) as project:
             rows["session create, s"] = creating(arena.Contestant(agent, project), options.repeat)
     finally:

@@ -97,16 +97,6 @@ impl UsageReport {
     }
 }
 
-impl std::ops::AddAssign<&Self> for Spending {
-    fn add_assign(&mut self, other: &Self) {
-        self.usage += other.usage;
-        self.responses += other.responses;
-        self.known_cost_usd += other.known_cost_usd;
-        self.cost_usd = self.cost_usd.and(other.cost_usd);
-        self.round();
-    }
-}
-
 pub fn usage(
     store: &Store,
     filter: &Filter,

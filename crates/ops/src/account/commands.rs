@@ -231,7 +231,7 @@ impl Operation for Usage {
         let named = named.chain(settings.model.connections.keys().cloned());
         let mut loads: BTreeMap<_, _> = named.map(|name| (name, Load::default())).collect();
         for (session, name) in store.bindings()? {
-            loads.entry(name).or_default().spending += spent.get(&session).unwrap_or(&Spending::default());
+            loads.entry(name).or_default().spending += spent.get(&session).copied().unwrap_or_default();
         }
         for member in store.roster()? {
             let Some(load) = member.connection.and_then(|name| loads.get_mut(&name)) else { continue };

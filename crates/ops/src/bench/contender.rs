@@ -46,7 +46,7 @@ impl Contender {
 
     fn other(mut settings: Settings, name: &str, model: Option<&str>) -> Result<Self, Error> {
         settings.executors.entry(name.into()).or_default().bare = true;
-        let executor = Some(tiller_executor::named(name, &settings.executors, model)?);
+        let executor = Some(tiller_executor::named(name, &settings.executors, model, Default::default())?);
         Ok(Self { executor, model_name: model.map(Into::into), model: settings.model, _server: None })
     }
 

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 
 use clap::Args;
-use jiff::tz::TimeZone;
 use serde::Serialize;
 use tiller_core::id::SessionId;
 use tiller_core::role::Role;
 use tiller_core::spelling::name_of;
-use tiller_observe::{By, Spending};
+use tiller_observe::Spending;
 use tiller_store::Member;
 
 use super::{Brief, find, true_store};
@@ -50,14 +49,7 @@ impl Operation for Tree {
     async fn run(self, context: &Context) -> Result<List<Branch>, Error> {
         let store = true_store(context).await?;
         let top = self.session.map(|named| find(context, &store, &named)).transpose()?.map(|it| it.id);
-        let report = tiller_observe::usage(
-            &store,
-            &context.readable(),
-            By::Session,
-            &TimeZone::UTC,
-            &mut context.prices()?,
-        )?;
-        let mut spent: HashMap<_, _> = report.items.into_iter().collect();
+        let mut prices = context.prices()?;
         let mut members = store.fleet(true)?;
         members.retain(|member| context.confinement.as_ref().is_none_or(|own| *own == member.project));
         let known: std::collections::HashSet<_> = members.iter().map(|member| member.id.clone()).collect();
@@ -79,7 +71,7 @@ impl Operation for Tree {
             let (mut tree, mut pending) = (Vec::<Branch>::new(), vec![(root, Vec::<usize>::new())]);
             while let Some((member, mut line)) = pending.pop() {
                 let (own, below) = (
-                    spent.remove(&member.id.0).unwrap_or_default(),
+                    Spending::of_session(&store, &member.id, &mut prices)?,
                     children.remove(&Some(member.id.clone())),
                 );
                 let outcome = store.last_outcome(&member.id)?;
@@ -92,12 +84,12 @@ impl Operation for Tree {
                     depth,
                     role,
                     outcome: outcome.clone(),
-                    own: own.clone(),
+                    own,
                     total,
                     outcomes,
                 });
                 for &above in &line {
-                    tree[above].total += &own;
+                    tree[above].total += own;
                     outcome
                         .iter()
                         .for_each(|name| *tree[above].outcomes.entry(name.clone()).or_default() += 1);

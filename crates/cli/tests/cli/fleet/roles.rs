@@ -141,6 +141,7 @@ fn every_operation_is_open_to_exactly_the_roles_that_are_listed() {
                 assert_eq!(answer.contains("role_denied"), has_tool && !may, "{story}: {answer}");
                 assert_eq!(tools.contains(&format!(r#""name":"{tool}""#)), has_tool && may, "{story}");
             }
+            fleet.session(&["stop", role]);
         }
 
         for command in &commands {
