@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod fuzz;
 mod model;
 mod node;
 mod offline;
@@ -10,6 +11,7 @@ mod project;
 mod terminal;
 mod vendor;
 
+pub use fuzz::*;
 pub use model::*;
 pub use node::*;
 pub use offline::*;

@@ -1,4 +1,5 @@
 //! Tests of the crate's public functions.
 
+mod fuzz;
 mod original;
 mod read;

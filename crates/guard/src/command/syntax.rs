@@ -14,6 +14,9 @@ pub(super) const MAX_SCRIPT_BYTES: usize = 256 << 10;
 /// The parser reports every 100 steps. On a broken script or a very long pipeline, its time and memory grow
 /// with the square of the steps.
 const MAX_PROGRESS_REPORTS: usize = 200;
+/// One step can read the rest of the script again for each of its words, so reading has a limit of its own.
+const MAX_READS: usize = 8192;
+const READ_BYTES: usize = 1024;
 const STATEMENT_LISTS: &str = "program compound_statement subshell do_group if_statement elif_clause \
     else_clause while_statement case_item command_substitution process_substitution";
 
@@ -46,8 +49,14 @@ fn parse(source: &str) -> Option<Tree> {
         reports += if state.has_error() { 40 } else { 1 };
         if reports > MAX_PROGRESS_REPORTS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let mut read = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
+    let mut reads = 0;
+    let mut read = |at: usize, _| {
+        reads += 1;
+        let rest = source.as_bytes().get(at..).filter(|_| reads <= MAX_READS).unwrap_or_default();
+        &rest[..rest.len().min(READ_BYTES)]
+    };
+    let options = ParseOptions::new().progress_callback(&mut progress);
+    parser.parse_with_options(&mut read, None, Some(options)).filter(|_| reads <= MAX_READS)
 }
 
 struct Walk<'j, 'a, 't> {

@@ -4,7 +4,7 @@
 pub(super) fn variables(content: &str, mut found: impl FnMut(&str, &str)) {
     let mut rest = content.trim_start_matches('\u{feff}');
     while !rest.is_empty() {
-        let line = rest.split_inclusive('\n').next().unwrap_or(rest);
+        let line = rest.split_inclusive(['\n', '\r']).next().unwrap_or(rest);
         let mut used = line.len();
         // A variable that is commented out often still holds a working key.
         let statement = line.trim_start_matches([' ', '\t', '#']);

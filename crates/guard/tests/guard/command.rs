@@ -6,7 +6,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use tiller_guard::command::{Assessment, Context, Danger, Rules, assess};
 
-fn under(allow: &[&str], deny: &[&str], script: &str) -> Assessment {
+pub fn under(allow: &[&str], deny: &[&str], script: &str) -> Assessment {
     let workspace = Path::new("/home/user/project");
     let ignored = ["data", "app/uploads", ".env", "target", "node_modules"].map(|path| workspace.join(path));
     let uncovered = |path: &Path| ignored.iter().any(|data| data.starts_with(path) || path.starts_with(data));

@@ -1,6 +1,7 @@
 //! Tests of the crate's public functions.
 
 mod command;
+mod fuzz;
 mod secret;
 
 use proptest::test_runner::{Config, RngSeed};

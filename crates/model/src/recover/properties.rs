@@ -73,3 +73,25 @@ proptest! {
         prop_assert!(sloppy.char_indices().all(|(cut, _)| literal::object(&sloppy[..cut]).is_err()));
     }
 }
+
+#[test]
+fn fuzz_recovery() {
+    let seeds = [
+        "<think>Hm.</think>I'll write. <tool_call>\n{\"name\": \"write\", \"arguments\": {\"text\": \"\\u00e9\"}}\n</tool_call>",
+        "For example:\n```json\n[{'tool': 'write', args: {text: r'''a''', n: [1, True,]}}]\n```\n`x`",
+        "<function=write>\n<parameter=text>\na</b>\n</parameter>\n</function><tool_response>",
+        "[TOOL_CALLS]write[CALL_ID]a1[ARGS]{\"text\": \"a\"}[write(text=\"a\"), write(text='b')]",
+        "<tool_call>write<arg_key>text</arg_key><arg_value>a</arg_value></tool_call><|im_end|>",
+        "<|channel|>analysis<|message|>a<|end|><|channel|>commentary to=functions.write json<|message|>{text:<|\"|>a<|\"|>}",
+    ];
+    let tools = tools();
+    let vocabulary = Vocabulary::new(&tools, []);
+    tiller_testkit::Mutants::of(seeds).try_each(|text| {
+        let mut sieve = Sieve::new(&vocabulary, false);
+        text.split_inclusive(|_| true).for_each(|piece| sieve.push(piece));
+        let (streamed, whole) = (sieve.finish(), Sieve::sift(&vocabulary, text));
+        assert_eq!((streamed.text, streamed.calls), (whole.text, whole.calls));
+        super::Call::from_wire(text, text, &vocabulary);
+        super::Call::from_wire(text, "", &vocabulary);
+    });
+}

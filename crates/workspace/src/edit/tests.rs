@@ -185,3 +185,39 @@ fn text_that_is_only_alike_never_matches_part_of_a_word() {
     assert!(matches!(refusal("\tx = 10\n", "  x = 1", "  x = 2"), EditError::Missing { .. }));
     assert!(matches!(refusal("max = \"a\"\n", "x = “a”", "x = 1"), EditError::Missing { .. }));
 }
+
+#[test]
+fn fuzz_edits() {
+    // The file, `old` and `new`.
+    let seeds = [
+        "def f():\r\n\tif a:\r\n\t\tb(“x”)  \r\n\tc\r\n¦if a:\n    b(\"x\")\n¦if a:\n  if é:\n    b()\n",
+        "a\n  b\n    c\n  b\n¦  2\t  b\n  3\t    c¦  2\t  b\n  3\t    d\n# ... rest of the code",
+        "\u{FEFF}x = 1 \u{FFFD}\n\n\ty\n¦\n y¦\n  z\n",
+    ];
+    tiller_testkit::Mutants::of(seeds).try_each(|text| {
+        let [file, old, new] = text.splitn(3, '¦').collect::<Vec<_>>()[..] else { return };
+        let legacy = file.as_bytes().replace("\u{FFFD}", b"\xFC");
+        for (file, all) in [(file.as_bytes(), false), (&legacy, true)] {
+            let edited =
+                edit(file, old, new, all).map(|edited| edited.bytes).into_iter().chain(rewrite(file, new));
+            edited.for_each(|bytes| assert!(bytes.is_utf8() || !file.is_utf8()));
+        }
+    });
+}
+
+#[test]
+fn fuzz_patches() {
+    let seeds = [
+        "diff --git a/f b/g\nrename from f\nrename to g\n--- a/f\n+++ \"b/\\303\"\n@@ -1,2 +1,2 @@ def f():\n a\n-\tb\n+\tc\n@@ -4 +4,0 @@\n-é\n\\ No newline at end of file\n",
+        "*** Begin Patch\n*** Update File: f\n*** Move to: g\n@@ a\n-    b\n+    c\n*** End of File\n*** Add File: h\n+x\n*** End Patch",
+    ];
+    tiller_testkit::Mutants::of(seeds).try_each(|patch| {
+        for file in diff::parse(patch).unwrap_or_default() {
+            assert!(
+                hunks::apply("a\r\n\tb\na\né".as_bytes(), &file.hunks)
+                    .ok()
+                    .is_none_or(|bytes| bytes.is_utf8())
+            );
+        }
+    });
+}

@@ -2,6 +2,7 @@
 
 mod counting;
 mod damage;
+mod fuzz;
 mod real;
 mod replay;
 mod reports;
