@@ -22,6 +22,8 @@ pub enum Remedy {
     None,
     /// The same request may work later: after this long, if the server said.
     Retry(Option<Duration>),
+    /// The server is well, and the model may do better if it is asked again.
+    Resample,
     /// The server is starting up.
     Await,
     /// A request that allows for one of these may work.
@@ -61,8 +63,14 @@ impl Refusal {
 
     /// An error that arrived in the body of a successful response.
     pub fn in_stream(error: &Value) -> Self {
-        let status = error["code"].as_u64().filter(|code| (400..600).contains(code)).unwrap_or(500);
-        Self::new(status as u16, &HeaderMap::new(), error.to_string())
+        let stated = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
+        let named =
+            [&error["code"], &error["type"], error].into_iter().filter_map(Value::as_str).find_map(|name| {
+                quirks::STATUSES
+                    .into_iter()
+                    .find_map(|(start, status)| name.starts_with(start).then_some(status))
+            });
+        Self::new(stated.or(named).unwrap_or(500), &HeaderMap::new(), error.to_string())
     }
 
     pub fn diagnose(&self, server: &Server, model: &str) -> Setback {
@@ -80,6 +88,12 @@ impl Refusal {
                 .into();
             }
             (Some(Meaning::Lasting), _) => Remedy::None,
+            (Some(Meaning::Unparsed), _) => Remedy::Resample,
+            (Some(Meaning::OutputTooLong), _) => {
+                // Go's encoder, which gateways use, writes `>` as an escape.
+                let cap = number_after(&message.to_lowercase(), &quirks::BEFORE_OUTPUT);
+                Remedy::Adapt(Vec::from_iter(cap.map(Quirk::OutputCap)))
+            }
             (_, 429) => {
                 let error = ModelError::RateLimited { url, retry_after, message };
                 return Setback { error, remedy: Remedy::Retry(retry_after) };
@@ -118,7 +132,7 @@ impl Refusal {
 /// The number that follows the first of `leads` to be followed by one.
 fn number_after(text: &str, leads: &[&str]) -> Option<u64> {
     leads.iter().flat_map(|lead| text.split(lead).skip(1)).find_map(|after| {
-        let after = after.trim_start_matches([' ', ':', '"', '=', '(']);
+        let after = after.trim_start_matches([' ', ':', '"', '=', '(', '`']);
         let digits = after.chars().take_while(|c| matches!(c, '0'..='9' | ',')).filter(|c| *c != ',');
         digits.collect::<String>().parse().ok().filter(|&number| number > 0)
     })

@@ -6,6 +6,10 @@ use tiller_core::settings::Protocol;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Meaning {
     Overflow,
+    /// The model cannot write as much in one reply as the request allows.
+    OutputTooLong,
+    /// The model wrote a call that the server's parser could not read.
+    Unparsed,
     UnknownModel,
     /// It will answer once its model is in memory.
     Loading,
@@ -31,16 +35,27 @@ pub enum Quirk {
     CompletionTokens,
     /// Its own output limit is tiny, so each request must state one.
     StatedLimit,
+    /// It refuses an output limit above this.
+    OutputCap(u64),
+    /// It takes no budget for reasoning, and decides for itself how much is needed.
+    AdaptiveThinking,
     /// The template writes `<think>` itself, so a reply begins in mid-thought.
     OpensThinking,
     /// It refuses this field of the request.
     Without(&'static str),
 }
 
-use Meaning::{Lasting, Loading, Needs, Overflow, UnknownModel};
+use Meaning::{Lasting, Loading, Needs, OutputTooLong, Overflow, UnknownModel, Unparsed};
 
 /// An error has the meaning of the first row all of whose phrases it holds, in any case.
 const SYMPTOMS: &[(&[&str], Meaning)] = &[
+    // Ollama and llama.cpp quote the model's call in these, so they may hold the phrases of any other row.
+    (&["error parsing tool call"], Unparsed),
+    (&["tool call parsing failed"], Unparsed),
+    (&["xml syntax error"], Unparsed),
+    (&["failed to parse input at pos"], Unparsed),
+    (&["failed to parse tool call arguments"], Unparsed),
+    (&["output that does not match the expected"], Unparsed),
     // llama.cpp
     (&["exceed_context_size_error"], Overflow),
     (&["exceeds the available context size"], Overflow),
@@ -48,6 +63,7 @@ const SYMPTOMS: &[(&[&str], Meaning)] = &[
     // vLLM, SGLang, OpenAI and the gateways that copy them
     (&["maximum context length"], Overflow),
     (&["maximum model length"], Overflow),
+    (&["greater than max_model_len"], Overflow),
     (&["context length is only"], Overflow),
     (&["longer than the model's context length"], Overflow),
     (&["context_length_exceeded"], Overflow),
@@ -67,6 +83,10 @@ const SYMPTOMS: &[(&[&str], Meaning)] = &[
     (&["reduce the length of the messages"], Overflow),
     (&["maximum prompt length"], Overflow),
     (&["exceeded model token limit"], Overflow),
+    (&["maximum allowed number of output tokens"], OutputTooLong),
+    (&["tokens is too large", "supports at most"], OutputTooLong),
+    (&["range of max_tokens"], OutputTooLong),
+    (&["max_tokens", "must be less than or equal to"], OutputTooLong),
     (&["loading model"], Loading),
     (&["insufficient_quota"], Lasting),
     (&["system message must be"], Lasting),
@@ -86,6 +106,8 @@ const SYMPTOMS: &[(&[&str], Meaning)] = &[
     (&["reasoning_content", "passed back"], Needs(Quirk::WantsReasoning)),
     (&["reasoning_content is missing"], Needs(Quirk::WantsReasoning)),
     (&["missing `reasoning_content`"], Needs(Quirk::WantsReasoning)),
+    (&["thinking.type.adaptive"], Needs(Quirk::AdaptiveThinking)),
+    (&["reasoning.effort"], Needs(Quirk::Without("reasoning"))),
     (&["messages", "reasoning", "unsupported"], Needs(Quirk::RefusesReasoning)),
     (&["reasoning", "not permitted"], Needs(Quirk::RefusesReasoning)),
     (&["invalid `signature`"], Needs(Quirk::RefusesReasoning)),
@@ -101,6 +123,17 @@ const SYMPTOMS: &[(&[&str], Meaning)] = &[
     (&["model ", "not found"], UnknownModel),
 ];
 
+/// The status that an error within a stream stands for, by the start of its code, its type or its only words.
+pub const STATUSES: [(&str, u16); 6] = [
+    ("rate_limit", 429),
+    ("overloaded_error", 529),
+    ("server_is_overloaded", 503),
+    ("invalid_request_error", 400),
+    ("invalid_prompt", 400),
+    // LM Studio answers 200 at any path.
+    ("Unexpected endpoint", 404),
+];
+
 /// Fields that a request can do without. One that a "bad request" error names is left out from then on.
 pub const OPTIONAL_FIELDS: [&str; 6] =
     ["stream_options", "chat_template_kwargs", "temperature", "top_p", "thinking", "stop"];
@@ -109,8 +142,10 @@ pub const OPTIONAL_FIELDS: [&str; 6] =
 const FAMILIES: [(&str, Quirk); 2] = [("stral", Quirk::ShortIds), ("mixtral", Quirk::ShortIds)];
 
 /// The words that come just before the size of the window, in an overflow error.
-pub const BEFORE_WINDOW: [&str; 11] = [
+pub const BEFORE_WINDOW: [&str; 13] = [
     "n_ctx",
+    "max_model_len",
+    "max_total_tokens",
     "maximum context length is",
     "maximum model length of",
     "maximum prompt length is",
@@ -138,6 +173,9 @@ pub const BEFORE_PROMPT: [&str; 11] = [
     "token count (",
 ];
 
+/// The words that come just before the most that a model can write.
+pub const BEFORE_OUTPUT: [&str; 4] = ["supports at most", "[1,", "less than or equal to", " > "];
+
 /// `error` is in lower case.
 pub fn meaning(error: &str) -> Option<Meaning> {
     SYMPTOMS.iter().find(|(phrases, _)| phrases.iter().all(|phrase| error.contains(phrase))).map(|row| row.1)
@@ -160,6 +198,20 @@ impl Manner {
 
     pub fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
+    }
+
+    pub fn output_cap(&self) -> Option<u64> {
+        self.quirks
+            .iter()
+            .filter_map(|quirk| if let Quirk::OutputCap(cap) = quirk { Some(*cap) } else { None })
+            .min()
+    }
+
+    /// The fields of a request that the server has refused.
+    pub fn refused_fields(&self) -> impl Iterator<Item = &'static str> {
+        self.quirks
+            .iter()
+            .filter_map(|quirk| if let Quirk::Without(field) = quirk { Some(*field) } else { None })
     }
 
     pub fn adopt(&mut self, quirk: Quirk) {

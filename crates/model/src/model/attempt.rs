@@ -22,7 +22,7 @@ const STINGY_OUTPUT: u64 = 2048;
 const LEAST_OUTPUT: u64 = 64;
 /// How many replies in a row may be empty, or unreadable, before the model is given a simpler protocol.
 const EMPTY_LIMIT: u8 = 2;
-const GARBLED_LIMIT: u8 = 3;
+pub const GARBLED_LIMIT: u8 = 3;
 
 /// How the next try is made. It becomes the model's own manner only once it has worked.
 #[derive(Clone)]
@@ -91,7 +91,8 @@ impl Model {
     pub(super) fn output_wanted(&self, errand: &Errand<'_>, manner: &Manner) -> Option<u64> {
         let must_state = self.wire() == Wire::Messages || manner.has(Quirk::StatedLimit);
         let usual = self.tuning().max_output.or(must_state.then_some(DEFAULT_OUTPUT));
-        usual.into_iter().chain(errand.brevity).min()
+        let wanted = usual.into_iter().chain(errand.brevity).min()?;
+        Some(wanted.min(manner.output_cap().unwrap_or(u64::MAX)))
     }
 
     fn limits(&self, errand: &Errand<'_>, estimate: u64, approach: &Approach) -> Limits {

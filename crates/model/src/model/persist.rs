@@ -8,12 +8,13 @@ use tiller_core::units::Span;
 use tokio::time::{Instant, sleep};
 
 use super::Model;
-use super::attempt::Approach;
+use super::attempt::{Approach, GARBLED_LIMIT};
 use crate::diagnose::{Remedy, Setback};
 use crate::draft::Ending;
 use crate::failover::Patience;
 use crate::quirks::Quirk;
 use crate::recover::Unadvertised;
+use crate::server::connections::is_hosted;
 use crate::tokens::Calibration;
 use crate::{Completion, Delta, Finish, ModelError, Request, Show};
 
@@ -40,7 +41,7 @@ impl Model {
         }
         let reasoning = self.tuning().reasoning_budget != Some(0) && errand.brevity.is_none();
         let mut approach = Approach { manner: self.manner.borrow().clone(), reasoning };
-        let (mut loading_since, mut clamped, mut abandoned_output) = (None, false, 0);
+        let (mut loading_since, mut clamped, mut abandoned_output, mut unparsed) = (None, false, 0, 0);
         loop {
             let before = (self.window(), self.calibration.get());
             let Setback { error, remedy } = match self.attempt(errand, &approach, show).await {
@@ -71,6 +72,14 @@ impl Model {
                 Remedy::None => return Err(error),
                 Remedy::Adapt(quirks) if self.adapt(errand, &mut approach, &quirks, show) => {}
                 Remedy::Adapt(_) => return Err(error),
+                Remedy::Resample => {
+                    unparsed += 1;
+                    if unparsed < GARBLED_LIMIT {
+                        show(Delta::Notice("the server could not read the model's call; asking again"));
+                    } else if !self.adapt(errand, &mut approach, &[Quirk::TextProtocol], show) {
+                        return Err(error);
+                    }
+                }
                 Remedy::Await => {
                     let since = loading_since.get_or_insert_with(|| {
                         show(Delta::Notice("waiting for the server to load its model"));
@@ -87,7 +96,8 @@ impl Model {
                     show(Delta::Notice(&format!("{error}; trying again in {rounded}")));
                     sleep(pause).await;
                     // Some servers crash on any request with tools, so the last try leaves them out.
-                    let crashed = matches!(error, ModelError::Refused { status: 500, .. });
+                    let crashed = matches!(error, ModelError::Refused { status: 500, .. })
+                        && !is_hosted(&self.server.address);
                     if crashed && patience.is_last_try() && !self.record.get().has_taken_tools {
                         self.adapt(errand, &mut approach, &[Quirk::TextProtocol], show);
                     }
@@ -138,6 +148,9 @@ fn notice(quirk: Quirk, tools: &[ToolSpec]) -> Option<String> {
                 "the server cannot compile the tools' schemas, most likely that of `{largest}`; \
                  switching to calls written as text"
             ))
+        }
+        Quirk::OutputCap(cap) => {
+            Some(format!("the model writes at most {cap} tokens in a reply; asking for no more"))
         }
         Quirk::Without(field @ ("temperature" | "top_p" | "thinking")) => {
             Some(format!("the server refuses the setting for `{field}`; leaving it out"))

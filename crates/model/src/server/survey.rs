@@ -99,7 +99,13 @@ impl Listing {
 
 impl Server {
     pub async fn survey(&self, patience: Duration) -> Result<Listing, ModelError> {
-        let page = self.page(self.address.under("/models"), None, patience).await.map_err(|s| s.error)?;
+        let mut url = self.address.under("/models");
+        let mut page = self.page(url.clone(), None, patience).await.map_err(|s| s.error)?;
+        // Anthropic lists twenty unless it is asked for more, and a thousand at most.
+        if page["has_more"] == true {
+            url.query_pairs_mut().append_pair("limit", "1000");
+            page = self.page(url, None, patience).await.unwrap_or(page);
+        }
         // Ollama with no models gives `"data": null`, and some providers give a bare list.
         let Some(entries) = page.get("data").or(page.is_array().then_some(&page)) else {
             let cause = "it lists no models".into();

@@ -1,9 +1,8 @@
 //! OpenAI's Chat Completions, as vLLM, llama.cpp, LM Studio, SGLang and the gateways speak it.
 
 use serde_json::{Value, json};
-use tiller_core::message::Usage;
 
-use super::{Limits, arguments_text, count, function_tool, items, list, object, text};
+use super::{Limits, arguments_text, function_tool, items, list, object, text, usage_of};
 use crate::draft::{Draft, Ending, Fragment};
 use crate::prompt::{Prompt, Said, Turn};
 use crate::quirks::Quirk;
@@ -94,9 +93,12 @@ pub fn read(event: &Value, draft: &mut Draft<'_>) {
         let details = &usage["prompt_tokens_details"];
         let cached =
             [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &event["timings"]["cache_n"]];
-        let cache_read = cached.into_iter().find_map(Value::as_u64).unwrap_or(0);
-        let cache_write = count(&details["cache_write_tokens"]);
-        let input = count(&usage["prompt_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
-        draft.usage = Usage { input, cache_read, cache_write, output: count(&usage["completion_tokens"]) };
+        let read = cached.into_iter().find(|count| count.is_u64()).unwrap_or_default();
+        draft.usage = usage_of([
+            &usage["prompt_tokens"],
+            read,
+            &details["cache_write_tokens"],
+            &usage["completion_tokens"],
+        ]);
     }
 }

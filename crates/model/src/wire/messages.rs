@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{Limits, arguments_object, items, list, object, text};
 use crate::draft::{Draft, Ending, Fragment};
 use crate::prompt::{Prompt, Turn, short_id};
+use crate::quirks::Quirk;
 
 const FIELD: &str = "thinking";
 /// The API takes no smaller budget.
@@ -15,6 +16,10 @@ pub fn body(prompt: &Prompt<'_>, limits: Limits) -> Value {
     let budget = (prompt.tuning.reasoning_budget.filter(|_| limits.reasoning))
         .map(|budget| budget.min(limits.output.unwrap_or(0).saturating_sub(LEAST_BUDGET)))
         .filter(|&budget| budget >= LEAST_BUDGET);
+    let thinking = |budget| match prompt.manner.has(Quirk::AdaptiveThinking) {
+        true => json!({"type": "adaptive"}),
+        false => json!({"type": "enabled", "budget_tokens": budget}),
+    };
     let system = json!({"type": "text", "text": prompt.system, "cache_control": cache_marker()});
     let tools = (prompt.tools.iter()).map(
         |tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}),
@@ -25,7 +30,7 @@ pub fn body(prompt: &Prompt<'_>, limits: Limits) -> Value {
         // The API refuses a temperature beside thinking.
         ("temperature", prompt.tuning.temperature.filter(|_| budget.is_none()).into()),
         ("top_p", prompt.tuning.top_p.into()),
-        ("thinking", budget.map(|budget| json!({"type": "enabled", "budget_tokens": budget})).into()),
+        ("thinking", budget.map(thinking).into()),
         ("stop_sequences", list(prompt.stop.map(Value::from))),
         ("tools", list(tools)),
         ("system", list((!prompt.system.is_empty()).then_some(system))),

@@ -7,12 +7,11 @@ mod ollama;
 mod responses;
 
 use serde_json::{Value, json};
-use tiller_core::message::{ToolCall, ToolSpec};
+use tiller_core::message::{ToolCall, ToolSpec, Usage};
 use tiller_core::settings::Wire;
 
 use crate::draft::Draft;
 use crate::prompt::Prompt;
-use crate::quirks::{OPTIONAL_FIELDS, Quirk};
 
 /// What a request asks of the reply, beyond the prompt.
 #[derive(Debug, Clone, Copy)]
@@ -31,10 +30,8 @@ pub fn body(wire: Wire, prompt: &Prompt<'_>, limits: Limits) -> Value {
         Wire::Responses => responses::body(prompt, limits),
     };
     if let Some(fields) = body.as_object_mut() {
-        for field in OPTIONAL_FIELDS.into_iter().chain(["include"]) {
-            if prompt.manner.has(Quirk::Without(field)) {
-                fields.shift_remove(field);
-            }
+        for field in prompt.manner.refused_fields() {
+            fields.shift_remove(field);
         }
     }
     body
@@ -64,8 +61,15 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or(0)
+/// From the size of the whole prompt, the parts of it that were read from and written to the cache, and the output.
+fn usage_of(counts: [&Value; 4]) -> Usage {
+    let [prompt, cache_read, cache_write, output] = counts.map(|count| count.as_u64().unwrap_or(0));
+    Usage {
+        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
+        cache_read,
+        cache_write,
+        output,
+    }
 }
 
 /// An object of those fields that have a value. It takes them without copying, as `json!` cannot.

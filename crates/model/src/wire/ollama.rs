@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Limits, arguments_object, count, function_tool, items, list, object, text};
+use super::{Limits, arguments_object, function_tool, items, list, object, text, usage_of};
 use crate::draft::{Draft, Ending, Fragment};
 use crate::prompt::{Prompt, Turn};
 
@@ -54,8 +54,8 @@ pub fn read(event: &Value, draft: &mut Draft<'_>) {
         draft.call(Fragment::of_function(None, text(&call["id"]), &call["function"]));
     }
     if event["done"] == true {
-        draft.usage.input = count(&event["prompt_eval_count"]);
-        draft.usage.output = count(&event["eval_count"]);
+        let cached = &event["prompt_eval_cached_count"];
+        draft.usage = usage_of([&event["prompt_eval_count"], cached, &Value::Null, &event["eval_count"]]);
         draft.end(if event["done_reason"] == "length" { Ending::Length } else { Ending::Stop });
     }
 }

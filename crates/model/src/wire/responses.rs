@@ -1,13 +1,14 @@
 //! OpenAI's Responses. Nothing is stored on the server: each request carries the whole conversation.
 
 use serde_json::{Value, json};
-use tiller_core::message::Usage;
 
-use super::{Limits, arguments_text, count, items, list, object, text};
+use super::{Limits, arguments_text, items, list, object, text, usage_of};
 use crate::draft::{Draft, Ending, Fragment};
 use crate::prompt::{Prompt, Turn};
 
 const FIELD: &str = "reasoning_item";
+/// Tells a remark from a final answer. A model that is not given it back stops early.
+const PHASE: &str = "phase";
 
 pub fn body(prompt: &Prompt<'_>, limits: Limits) -> Value {
     let mut input = Vec::new();
@@ -15,10 +16,17 @@ pub fn body(prompt: &Prompt<'_>, limits: Limits) -> Value {
         match turn {
             Turn::User(text) => input.push(json!({"role": "user", "content": text})),
             Turn::Assistant(said) => {
-                input.extend(said.sealed(FIELD).cloned());
+                let (labels, reasoning): (Vec<_>, Vec<_>) =
+                    said.sealed(FIELD).partition(|item| item.get(PHASE).is_some());
+                input.extend(reasoning.into_iter().cloned());
                 if !said.text.is_empty() {
                     let content = json!([{"type": "output_text", "text": said.text}]);
-                    input.push(json!({"type": "message", "role": "assistant", "content": content}));
+                    input.push(object([
+                        ("type", "message".into()),
+                        ("role", "assistant".into()),
+                        ("content", content),
+                        (PHASE, labels.last().map(|label| label[PHASE].clone()).into()),
+                    ]));
                 }
                 input.extend(said.calls.iter().map(|call| {
                     let (id, arguments) = (prompt.id(&call.id), arguments_text(call));
@@ -92,6 +100,7 @@ fn call(index: Option<u64>, item: &Value) -> Fragment<'_> {
 fn read_item(index: Option<u64>, item: &Value, draft: &mut Draft<'_>) {
     match text(&item["type"]) {
         "function_call" => draft.whole_call(call(index, item)),
+        "message" if item[PHASE].is_string() => draft.seal(FIELD, json!({PHASE: item[PHASE]})),
         // An item with no content points into the server's store, which is off.
         "reasoning" if item["encrypted_content"].is_string() || item["content"][0].is_object() => {
             draft.seal(FIELD, item.clone());
@@ -102,9 +111,9 @@ fn read_item(index: Option<u64>, item: &Value, draft: &mut Draft<'_>) {
 
 fn read_end(response: &Value, draft: &mut Draft<'_>) {
     let usage = &response["usage"];
-    let cache_read = count(&usage["input_tokens_details"]["cached_tokens"]);
-    let input = count(&usage["input_tokens"]).saturating_sub(cache_read);
-    draft.usage = Usage { input, cache_read, cache_write: 0, output: count(&usage["output_tokens"]) };
+    let [read, written] =
+        ["cached_tokens", "cache_write_tokens"].map(|key| &usage["input_tokens_details"][key]);
+    draft.usage = usage_of([&usage["input_tokens"], read, written, &usage["output_tokens"]]);
     // llama.cpp and Ollama call a reply complete even when the output limit cut it.
     let cut = response["status"] == "incomplete" || draft.at_limit();
     draft.end(if cut { Ending::Length } else { Ending::Stop });

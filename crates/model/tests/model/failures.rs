@@ -33,6 +33,18 @@ async fn a_lasting_error_is_typed_tried_once_and_never_shows_the_key() {
             "refused the key: Bad key [key] [2J",
         ),
         (refuse(404, "404 page not found"), Code::Usage, "is not a model API"),
+        (
+            stream(r#"{"error":"Unexpected endpoint or method. (POST /x)"}"#),
+            Code::Usage,
+            "is not a model API",
+        ),
+        (
+            stream(events([
+                json!({"type": "error", "error": {"type": "invalid_request_error", "message": "No."}}),
+            ])),
+            Code::Failed,
+            "400: No.",
+        ),
         (stream("<html>\n<p>Welcome</p>"), Code::Usage, "is not a model API"),
         (
             refuse(307, "").with_header("location", &elsewhere.url()),
@@ -107,6 +119,30 @@ async fn a_passing_fault_is_retried_with_the_same_request_and_its_call_is_made_o
         assert_eq!((heard.calls(), heard.notices.len()), (vec![r#"read {"path":"a"}"#.into()], 1));
         assert!(matches!(&model.requests()[..], [first, second] if first == second));
     }
+}
+
+#[tokio::test]
+async fn a_rate_limit_within_a_stream_is_one() {
+    let failed = json!({"type": "response.failed", "response": {"error": {"code": "rate_limit_exceeded"}}});
+    let (model, spare) = (Model::scripted([stream(events([failed])), busy(429)]), Model::scripted([]));
+
+    let heard = ask(&Client::connect(&with_fallback(settings(&model), &spare)).await.unwrap()).await;
+
+    assert!(heard.notices[0].contains("is limiting requests"), "{:?}", heard.notices);
+}
+
+#[tokio::test]
+async fn a_call_that_the_server_cannot_parse_is_asked_for_again_and_its_words_teach_nothing() {
+    let quoted = r#"raw='{"content": "if len > 10: raise Overflow(context)", err=unexpected end"#;
+    let unparsed = || refuse(500, json!({"error": format!("error parsing tool call: {quoted}")}));
+    let model = Model::scripted([unparsed(), read("a"), unparsed(), unparsed(), unparsed(), say("In text.")]);
+    let client = client(&model).await;
+
+    assert_eq!(ask(&client).await.calls(), [r#"read {"path":"a"}"#]);
+    assert_eq!(ask(&client).await.reply().text, "In text.");
+
+    let has_tools: Vec<_> = model.requests().iter().map(|request| request.get("tools").is_some()).collect();
+    assert_eq!((has_tools, client.window()), (vec![true, true, true, true, true, false], Some(262_144)));
 }
 
 #[tokio::test]

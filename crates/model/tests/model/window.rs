@@ -75,17 +75,27 @@ async fn each_servers_overflow_is_recognised_and_teaches_the_window() {
 
 #[tokio::test]
 async fn an_output_limit_that_overflows_is_clamped_and_tried_again() {
-    let refusal =
-        "This model's maximum context length is 4096 tokens. However, your request has 200 input tokens";
-    let model = Model::scripted([refuse(400, refusal), say("Fits.")]);
-    let client =
-        Client::connect(&ModelSettings { max_output: Some(8000), ..settings(&model) }).await.unwrap();
+    for (refusal, clamped) in [
+        (
+            "This model's maximum context length is 4096 tokens. However, your request has 200 input tokens",
+            3000..3896,
+        ),
+        ("max_tokens=8000 cannot be greater than max_model_len=max_total_tokens=4096.", 3000..4096),
+        ("max_tokens: 8000 > 4096, which is the maximum allowed number of output tokens for m", 4096..4097),
+        ("max_tokens is too large: 8000. This model supports at most 4096 completion tokens", 4096..4097),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 4096]", 4096..4097),
+        ("`max_tokens` must be less than or equal to `4096`", 4096..4097),
+    ] {
+        let model = Model::scripted([refuse(400, json!({"error": {"message": refusal}})), say("Fits.")]);
+        let client =
+            Client::connect(&ModelSettings { max_output: Some(8000), ..settings(&model) }).await.unwrap();
 
-    assert_eq!(ask(&client).await.reply().text, "Fits.");
+        assert_eq!([ask(&client).await.text, ask(&client).await.text], ["Fits."; 2], "{refusal}");
 
-    let limits: Vec<_> =
-        model.requests().iter().map(|request| request["max_tokens"].as_u64().unwrap()).collect();
-    assert!(limits[0] == 8000 && (3000..3896).contains(&limits[1]), "{limits:?}");
+        let limits: Vec<_> =
+            model.requests().iter().map(|request| request["max_tokens"].as_u64().unwrap()).collect();
+        assert!(limits[0] == 8000 && limits[1..].iter().all(|limit| clamped.contains(limit)), "{limits:?}");
+    }
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tiller_core::message::Usage;
 use tiller_core::settings::{ModelSettings, Wire};
 use tiller_model::{Client, Finish};
-use tiller_testkit::{Model, Step, say, stream};
+use tiller_testkit::{Model, Step, refuse, say, stream};
 
 use crate::stage::*;
 
@@ -69,11 +69,13 @@ async fn responses_keeps_encrypted_reasoning_and_stores_nothing() {
     let reasoning = json!({"type": "reasoning", "id": "r1", "summary": [], "encrypted_content": "sealed"});
     let call =
         |arguments| json!({"type": "function_call", "call_id": "c1", "name": "read", "arguments": arguments});
-    let usage = json!({"input_tokens": 3, "input_tokens_details": {"cached_tokens": 2}, "output_tokens": 4});
+    let details = json!({"cached_tokens": 2, "cache_write_tokens": 3});
+    let usage = json!({"input_tokens": 6, "input_tokens_details": details, "output_tokens": 4});
     let body = events([
         json!({"type": "response.reasoning_summary_text.delta", "delta": "Hm é."}),
         json!({"type": "response.output_item.done", "output_index": 0, "item": reasoning}),
         json!({"type": "response.output_text.delta", "delta": "Looking."}),
+        json!({"type": "response.output_item.done", "item": {"type": "message", "phase": "commentary"}}),
         json!({"type": "response.output_item.added", "output_index": 2, "item": call("")}),
         json!({"type": "response.function_call_arguments.delta", "output_index": 2, "delta": r#"{"path":"a"}"#}),
         json!({"type": "response.output_item.done", "output_index": 2, "item": call(r#"{"path":"a"}"#)}),
@@ -82,11 +84,49 @@ async fn responses_keeps_encrypted_reasoning_and_stores_nothing() {
 
     let (heard, next) = round_trip(Wire::Responses, body).await;
 
-    assert_eq!(heard.completion().usage, Usage { input: 1, cache_read: 2, cache_write: 0, output: 4 });
+    assert_eq!(heard.completion().usage, Usage { input: 1, cache_read: 2, cache_write: 3, output: 4 });
     assert_eq!((next.path.as_str(), next.header("authorization")), ("/v1/responses", Some("Bearer k3y")));
     let sent = next.json();
     assert_eq!((&sent["store"], &sent["input"][1]), (&json!(false), &reasoning));
+    assert_eq!(
+        (&sent["input"][2]["role"], &sent["input"][2]["phase"]),
+        (&json!("assistant"), &json!("commentary"))
+    );
     assert_eq!((&sent["input"][3], &sent["input"][4]["call_id"]), (&call(r#"{"path":"a"}"#), &json!("c1")));
+}
+
+#[tokio::test]
+async fn a_model_that_takes_no_budget_is_left_to_choose_its_own() {
+    let refusal = r#""thinking.type.enabled" is not supported for this model. Use "thinking.type.adaptive""#;
+    let model = Model::scripted([refuse(400, refusal), say("Thought.")]);
+    let settings =
+        ModelSettings { wire: Some(Wire::Messages), reasoning_budget: Some(2000), ..settings(&model) };
+
+    assert_eq!(ask(&Client::connect(&settings).await.unwrap()).await.text, "Thought.");
+    assert_eq!(model.requests()[1]["thinking"], json!({"type": "adaptive"}));
+}
+
+#[tokio::test]
+async fn a_model_that_never_reasons_is_not_told_to_reason_less() {
+    let refusal = "Unsupported parameter: 'reasoning.effort' is not supported with this model.";
+    let model = Model::scripted([refuse(400, refusal), say("Brief.")]);
+    let settings =
+        ModelSettings { wire: Some(Wire::Responses), reasoning_budget: Some(0), ..settings(&model) };
+
+    assert_eq!(ask(&Client::connect(&settings).await.unwrap()).await.text, "Brief.");
+    assert!(model.requests().iter().map(|request| request.get("reasoning").is_some()).eq([true, false]));
+}
+
+#[tokio::test]
+async fn a_model_beyond_the_first_page_of_a_list_has_its_window_read() {
+    let model = Model::scripted([])
+        .serving("/v1/models", json!({"data": [{"id": "newest", "max_input_tokens": 1}], "has_more": true}))
+        .serving("/v1/models?limit=1000", json!({"data": [{"id": Model::NAME, "max_input_tokens": 9000}]}));
+    let client = client(&model).await;
+
+    client.survey().await;
+
+    assert_eq!(client.window(), Some(9000));
 }
 
 fn lines(events: impl IntoIterator<Item = Value>) -> String {
@@ -99,12 +139,13 @@ async fn ollama_is_given_a_window_and_told_not_to_truncate() {
         json!({"message": {"thinking": "Hm é."}, "done": false}),
         json!({"message": {"content": "Looking."}, "done": false}),
         json!({"message": {"tool_calls": [{"function": {"name": "read", "arguments": {"path": "a"}}}]}}),
-        json!({"done": true, "done_reason": "stop", "prompt_eval_count": 3, "eval_count": 4}),
+        json!({"done": true, "done_reason": "stop", "prompt_eval_count": 3, "prompt_eval_cached_count": 2, "eval_count": 4}),
     ]);
 
     let (heard, next) = round_trip(Wire::Ollama, body).await;
 
-    assert_eq!((heard.completion().usage.total(), next.path.as_str()), (7, "/api/chat"));
+    assert_eq!(heard.completion().usage, Usage { input: 1, cache_read: 2, cache_write: 0, output: 4 });
+    assert_eq!(next.path, "/api/chat");
     let sent = next.json();
     assert!(sent["options"]["num_ctx"].is_u64() && sent["truncate"] == false && sent["shift"] == false);
     assert_eq!(sent["messages"][2]["thinking"], "Hm é.");
