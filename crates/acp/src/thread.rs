@@ -97,14 +97,28 @@ impl Thread {
         let done = self.carry_out(text).await;
         self.is_busy.set(false);
         self.view.end_all();
-        let stopped = |cancelled| if cancelled || *self.stopper.borrow() { "cancelled" } else { "end_turn" };
+        // The protocol wants a cancel to be answered as one, whatever else it has caused.
+        let is_cancelled = *self.stopper.borrow();
+        let unless_cancelled = |reason| if is_cancelled { "cancelled" } else { reason };
         match done {
-            Ok(None) => Ok(json!({"stopReason": stopped(false)})),
+            Ok(None) => Ok(json!({"stopReason": unless_cancelled("end_turn")})),
             Ok(Some(result)) => Ok(
-                json!({"stopReason": stopped(result.outcome == Outcome::Interrupted), "_meta": {"tiller": result}}),
+                json!({"stopReason": unless_cancelled(self.stop_reason(&result)), "_meta": {"tiller": result}}),
             ),
-            Err(error) if error.code == Code::Interrupted => Ok(json!({"stopReason": "cancelled"})),
+            Err(error) if is_cancelled || error.code == Code::Interrupted => {
+                Ok(json!({"stopReason": "cancelled"}))
+            }
             Err(error) => Err(error.into()),
+        }
+    }
+
+    fn stop_reason(&self, result: &TurnResult) -> &'static str {
+        let budget = &self.session.host().settings.budget;
+        match result.outcome {
+            Outcome::Interrupted => "cancelled",
+            Outcome::Failed if result.steps >= budget.steps => "max_turn_requests",
+            Outcome::Failed if budget.tokens.is_some_and(|most| result.usage.total() >= most) => "max_tokens",
+            _ => "end_turn",
         }
     }
 

@@ -15,15 +15,25 @@ const MAX_MESSAGE: Size = Size::mib(16);
 pub struct Failure {
     code: i32,
     message: String,
+    data: Option<Value>,
 }
 
 impl Failure {
+    fn new(code: i32, message: impl ToString) -> Self {
+        Self { code, message: message.to_string(), data: None }
+    }
+
+    /// MCP's, from whose `data` a client picks another version.
+    pub fn unsupported_version(data: Value) -> Self {
+        Self { data: Some(data), ..Self::new(-32022, "Tiller does not speak this version of the protocol") }
+    }
+
     pub fn unknown_method(method: &str) -> Self {
-        Self { code: rpc::METHOD_NOT_FOUND, message: format!("Tiller does not serve `{method}`") }
+        Self::new(rpc::METHOD_NOT_FOUND, format!("Tiller does not serve `{method}`"))
     }
 
     pub fn invalid(message: impl ToString) -> Self {
-        Self { code: -32602, message: message.to_string() }
+        Self::new(-32602, message)
     }
 }
 
@@ -35,7 +45,7 @@ impl From<crate::Error> for Failure {
             _ => -32603,
         };
         let hint = error.hint.map_or_else(String::new, |hint| format!("; {hint}"));
-        Self { code, message: error.message + &hint }
+        Self::new(code, error.message + &hint)
     }
 }
 
@@ -49,8 +59,7 @@ pub struct Peer {
 impl Peer {
     /// Hands an answer to whoever waits for it, and refuses what is no message at all.
     pub fn receive(&self, line: Result<Value, String>) -> Option<Call> {
-        let refuse =
-            |id, code, message: &str| self.respond(id, Err(Failure { code, message: message.into() }));
+        let refuse = |id, code, message: &str| self.respond(id, Err(Failure::new(code, message)));
         match line.map(Message::from) {
             Ok(Message::Call(call)) => return Some(call),
             Ok(Message::Response { id, result }) => {
@@ -68,7 +77,13 @@ impl Peer {
     pub fn respond(&self, id: Value, result: Result<Value, Failure>) {
         send(match result {
             Ok(result) => rpc::response(&id, result),
-            Err(Failure { code, message }) => rpc::failure(&id, code, &message),
+            Err(Failure { code, message, data }) => {
+                let mut failure = rpc::failure(&id, code, &message);
+                if let Some(data) = data {
+                    failure["error"]["data"] = data;
+                }
+                failure
+            }
         });
     }
 

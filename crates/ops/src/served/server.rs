@@ -118,6 +118,14 @@ impl Server<'_> {
         };
         let (capabilities, about) =
             (json!({"tools": {}}), json!({"name": "tiller", "version": env!("CARGO_PKG_VERSION")}));
+        let (versions, asked) = (
+            [&[STATELESS], &GREETED[..]].concat(),
+            &params["_meta"]["io.modelcontextprotocol/protocolVersion"],
+        );
+        if asked.as_str().is_some_and(|asked| !versions.contains(&asked)) {
+            let data = json!({"requested": asked, "supported": versions});
+            return self.peer.respond(id, Err(Failure::unsupported_version(data)));
+        }
         let mut result = match method.as_str() {
             "initialize" => Ok(json!({
                 "protocolVersion": GREETED.iter().find(|known| params["protocolVersion"] == **known).unwrap_or(&GREETED[0]),
@@ -126,7 +134,7 @@ impl Server<'_> {
                 "instructions": INSTRUCTIONS,
             })),
             "server/discover" => Ok(json!({
-                "supportedVersions": ([&[STATELESS], &GREETED[..]].concat()),
+                "supportedVersions": versions,
                 "capabilities": capabilities,
                 "instructions": INSTRUCTIONS,
                 "_meta": {"io.modelcontextprotocol/serverInfo": about},
@@ -139,9 +147,7 @@ impl Server<'_> {
             },
             _ => Err(Failure::unknown_method(&method)),
         };
-        if let (Ok(result), true) =
-            (&mut result, params["_meta"]["io.modelcontextprotocol/protocolVersion"] == STATELESS)
-        {
+        if let (Ok(result), true) = (&mut result, asked == STATELESS) {
             result["resultType"] = "complete".into();
             if method == "server/discover" || method == "tools/list" {
                 (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());

@@ -49,6 +49,19 @@ fn a_turn_streams_its_words_calls_diffs_and_outcome() {
 }
 
 #[test]
+fn a_spent_budget_is_the_stop_reason() {
+    for (budget, reason) in [("steps = 1", "max_turn_requests"), ("tokens = 1", "max_tokens")] {
+        let project = Project::with_a_bug().with_settings(format!("budget.{budget}"));
+        let model = Model::scripted([read("calc.py"), read("test_calc.py")]);
+
+        assert_eq!(
+            Editor::in_new_session(&project, &model, &[]).prompt("look")["result"]["stopReason"],
+            reason
+        );
+    }
+}
+
+#[test]
 fn a_permission_shows_the_diff_and_only_a_yes_allows_it() {
     let project = Project::empty();
     let model = Model::scripted(["no", "broken", "yes"].map(|name| write(name, "text")));

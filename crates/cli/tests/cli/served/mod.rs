@@ -71,6 +71,16 @@ fn every_tool(project: &Project) -> Vec<(&'static str, Value, &'static str)> {
 }
 
 #[test]
+fn a_later_version_of_the_protocol_is_refused_with_those_that_are_spoken() {
+    let params = json!({"_meta": {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}});
+
+    let answers = exchange(&Project::empty(), [json!({"id": 1, "method": "tools/list", "params": params})]);
+
+    let error = &answers[0]["error"];
+    assert_eq!((&error["code"], &error["data"]["supported"][0]), (&json!(-32022), &json!("2026-07-28")));
+}
+
+#[test]
 fn every_tool_answers_of_this_project_alone() {
     let (project, _) = recorded();
     for (name, arguments, part) in every_tool(&project) {
