@@ -311,3 +311,30 @@ fn the_python_sdk_exports_to_it_unchanged() {
         assert_eq!(sums, json!([["latency", 1.5], ["steps", 3.0]]));
     }
 }
+
+#[test]
+fn json_may_hold_nulls_empty_lists_and_numbers_that_are_not_finite() {
+    let project = Project::empty();
+    let values = [json!({"arrayValue": {}}), json!({"kvlistValue": {}}), json!({"doubleValue": "NaN"})];
+    let mut odd = span(1, 1, json!({}));
+    odd["attributes"] =
+        ["a", "b", "c"].iter().zip(values).map(|(key, value)| json!({"key": key, "value": value})).collect();
+    (odd["parentSpanId"], odd["events"]) = (Value::Null, Value::Null);
+
+    send(&project.node(), "traces", "app", json!([odd]));
+
+    assert_eq!(rows(&project, "attributes", "spans"), json!([[r#"{"a":[],"b":{},"c":"NaN"}"#]]));
+}
+
+#[test]
+fn a_small_body_of_very_many_items_is_refused() {
+    let project = Project::empty();
+    let (node, many) = (project.node(), 100_001);
+    let empty_resources = [0x0A, 0].repeat(many);
+
+    assert_eq!(node.export("logs", export("logs", "app", vec![json!({}); many].into())).status, 413);
+    assert_eq!(
+        node.send("POST /v1/logs", &["Content-Type: application/x-protobuf"], empty_resources).status,
+        413
+    );
+}

@@ -2,6 +2,7 @@
 //! speaks of, and its tokens are counted. It may be passed on too, beside Tiller's `own` sessions.
 
 mod attributes;
+mod census;
 mod dialect;
 mod forward;
 mod item;
@@ -26,6 +27,8 @@ pub use wire::{Compression, Encoding};
 pub const MAX_BODY: Size = Size::mib(16);
 /// For what waits to be passed on, packed.
 const MAX_OUTBOX: Size = Size::mib(256);
+/// Spans, log records or metrics in one export. The Collector's batches hold 8,192.
+const MAX_ITEMS: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Signal {
@@ -77,7 +80,7 @@ pub struct Taken {
 pub enum OtlpError {
     #[error("{0}")]
     Unsupported(&'static str),
-    #[error("the body is over {MAX_BODY}; export smaller batches")]
+    #[error("the body is over {MAX_BODY} or {MAX_ITEMS} items; export smaller batches")]
     TooLarge,
     #[error("the body is not OTLP: {0}")]
     Malformed(String),
@@ -95,6 +98,9 @@ pub fn take(
 ) -> Result<Taken, OtlpError> {
     let Export { signal, encoding, compression, body } = export;
     let body = compression.unpack(body)?;
+    if body.len() > 2 * MAX_ITEMS && encoding.decode::<census::Census>(&body)?.items() > MAX_ITEMS {
+        return Err(OtlpError::TooLarge);
+    }
     let mut batch = Batch::new(secrets);
     let sieve = forward.map(|content| Sieve { secrets, content });
     let onward = match signal {

@@ -5,7 +5,7 @@ use std::io::Read;
 use flate2::read::{GzEncoder, MultiGzDecoder, ZlibDecoder};
 use prost::Message;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{MAX_BODY, OtlpError, Signal, Taken};
 
@@ -64,7 +64,9 @@ impl Encoding {
             Self::Protobuf => T::decode(body).map_err(|error| error.to_string()),
             // An encoder leaves an empty list out, and the types insist on this one.
             Self::Json if body.trim_ascii() == b"{}" => Ok(T::default()),
-            Self::Json => crate::json::parse(body).map_err(|error| error.to_string()),
+            Self::Json => crate::json::parse(body)
+                .or_else(|_| crate::json::parse(body).map(spelled_out).and_then(serde_json::from_value))
+                .map_err(|error| error.to_string()),
         };
         // A complaint can quote the body at any length.
         decoded.map_err(|why| OtlpError::Malformed(why.chars().take(300).collect()))
@@ -104,6 +106,23 @@ pub(super) fn pack(export: &impl Message) -> Vec<u8> {
     // From memory to memory, nothing can fail.
     let _ = GzEncoder::new(&export.encode_to_vec()[..], flate2::Compression::fast()).read_to_end(&mut packed);
     packed
+}
+
+/// Rewrites what protobuf's JSON allows and the types refuse: a null, a list left out, and a number that is not finite.
+fn spelled_out(value: Value) -> Value {
+    let field = |(key, value): (String, Value)| match (key.as_str(), spelled_out(value)) {
+        (_, Value::Null) => None,
+        ("arrayValue" | "kvlistValue", list) if list.get("values").is_none() => {
+            Some((key, json!({"values": []})))
+        }
+        ("doubleValue", text @ Value::String(_)) => Some(("stringValue".into(), text)),
+        (_, value) => Some((key, value)),
+    };
+    match value {
+        Value::Object(fields) => fields.into_iter().filter_map(field).collect(),
+        Value::Array(members) => members.into_iter().map(spelled_out).collect(),
+        plain => plain,
+    }
 }
 
 impl Compression {
