@@ -7,6 +7,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+const REFTABLE_HEAD: &str = "ref: refs/heads/.invalid";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     /// `None` when it is detached.
@@ -17,13 +19,13 @@ pub struct Head {
 }
 
 impl Head {
-    /// `None` where no repository can be read.
+    /// `None` where no repository can be read, as when it keeps its references in a reftable.
     pub fn of(checkout: &Path) -> Option<Self> {
         let mut git = checkout.join(".git");
         if git.is_file() {
             git = checkout.join(fs::read_to_string(&git).ok()?.strip_prefix("gitdir: ")?.trim_end());
         }
-        let head = tail(&git.join("HEAD"), 4096).ok()?;
+        let head = tail(&git.join("HEAD"), 4096).ok().filter(|head| head.trim_end() != REFTABLE_HEAD)?;
         let log = tail(&git.join("logs/HEAD"), 4096).unwrap_or_default();
         let (ids, words) = log.lines().next_back().and_then(|line| line.split_once('\t')).unzip();
         Some(Self {
@@ -65,4 +67,19 @@ pub(crate) fn tail(path: &Path, bytes: u64) -> io::Result<String> {
     file.seek(SeekFrom::Start(size.saturating_sub(bytes)))?;
     file.take(bytes).read_to_end(&mut end)?;
     Ok(String::from_utf8(end).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stand_in_for_a_reftables_head_is_no_branch() {
+        let checkout = tempfile::tempdir().unwrap();
+        fs::create_dir(checkout.path().join(".git")).unwrap();
+        for (head, branch) in [("ref: refs/heads/main", Some("main")), (REFTABLE_HEAD, None)] {
+            fs::write(checkout.path().join(".git/HEAD"), format!("{head}\n")).unwrap();
+            assert_eq!(Head::of(checkout.path()).and_then(|head| head.branch).as_deref(), branch);
+        }
+    }
 }

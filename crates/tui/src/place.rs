@@ -18,5 +18,12 @@ fn branch(workspace: &Path) -> Option<String> {
     let link = read(&top.join(".git"));
     let git =
         top.join(link.as_deref().and_then(|link| link.trim().strip_prefix("gitdir: ")).unwrap_or(".git"));
-    Some(read(&git.join("HEAD"))?.trim().strip_prefix("ref: refs/heads/")?.into())
+    // A repository that keeps its references in a reftable has this name for every branch.
+    Some(
+        read(&git.join("HEAD"))?
+            .trim()
+            .strip_prefix("ref: refs/heads/")
+            .filter(|name| *name != ".invalid")?
+            .into(),
+    )
 }

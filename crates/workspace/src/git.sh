@@ -17,16 +17,29 @@ for key in core.fsmonitor core.quotePath color.ui commit.gpgSign log.showSignatu
 done
 
 # The user's own filters, such as Git LFS, stay on.
-silenced=()
+silenced=() obeys=
 while IFS= read -rd '' scope && IFS= read -rd '' key; do
-  if [[ $scope == local || $scope == worktree || $key == hook.* ]]; then
+  if [[ $key == core.hookspath ]]; then
+    [[ $scope != command ]] || obeys=yes
+  elif [[ $scope == local || $scope == worktree || $key == hook.* ]]; then
     override "$key" ''
     silenced+=("${key%.*}")
   fi
-done < <(git config -z --show-scope --name-only --get-regexp '^(filter\.|hook\..*\.event$)')
+done < <(git config -z --show-scope --name-only --get-regexp '^(filter\.|hook\..*\.event$|core\.hookspath$)')
+# An older git ignores every override above.
+[[ $obeys ]] || { echo 'Tiller needs git 2.31 or later, able to read its settings.' >&2 && exit 1; }
 
 # is_silenced FILTER tells whether a file must not be committed: one that is meant to be encrypted would go as it is.
 is_silenced() { [[ " ${silenced[*]} " == *" filter.$1 "* ]]; }
+
+# or_nothing REVISION prints it, or the empty tree if it is the HEAD of a repository that has no commit yet.
+or_nothing() {
+  if [[ $1 != HEAD ]] || git rev-parse --quiet --verify HEAD >/dev/null; then
+    echo "$1"
+  else
+    git hash-object -t tree --stdin </dev/null
+  fi
+}
 
 # with_keys_whole PATH GIT_DIFF... runs that diff on a path. A file that holds a private key is shown whole, since a
 # key's lines are masked only after its BEGIN line.

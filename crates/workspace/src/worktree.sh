@@ -14,7 +14,7 @@ pin() {
 
 # unsaved prints what is changed or untracked.
 unsaved() {
-  git status --porcelain --ignore-submodules=all
+  git status --porcelain --untracked-files=normal --ignore-submodules=all
 }
 
 # register FOLDER COMMIT BRANCH... makes an empty worktree on the first branch that is free, and prints it.

@@ -27,12 +27,12 @@ impl Tool for GitDiff {
 
     fn action(self) -> Result<Action, ToolError> {
         let base = revision(self.base)?.unwrap_or("HEAD".into());
-        let diff = format!(
-            "git diff --no-ext-diff --no-textconv --no-color --relative --submodule=short {SHALLOW} {base}"
-        );
+        let diff =
+            format!("git diff --no-ext-diff --no-textconv --no-color --relative --submodule=short {SHALLOW}");
         Ok(scripted_on_path(self.path, move |path| {
-            let status = format!("git status --short --branch {SHALLOW} -- {path}");
-            (format!("{status} && {diff} -- {path}"), format!("{status} && with_keys_whole {path} {diff}"))
+            let status = format!("git status --short --branch --untracked-files=normal {SHALLOW} -- {path}");
+            let script = format!("{status} && with_keys_whole {path} {diff} \"$(or_nothing {base})\"");
+            (format!("{status} && {diff} {base} -- {path}"), script)
         }))
     }
 }

@@ -47,6 +47,31 @@ fn a_later_turn_commits_the_earlier_ones_files_but_none_that_a_person_has_change
 }
 
 #[test]
+fn the_diff_shows_new_files_before_the_first_commit_whatever_git_is_told_to_hide() {
+    let project = Project::empty().with("staged", "one\n").with("loose", "");
+    project.sh("git init -q && git add staged && git config status.showUntrackedFiles no");
+    let model = Model::scripted([call("git_diff", json!({}))]);
+
+    project.run(&model);
+
+    ["?? loose", "+one"].iter().for_each(|part| assert_has(&model.results()[0], part));
+}
+
+#[test]
+fn a_git_that_would_ignore_the_overrides_is_not_run() {
+    let project = repository();
+    let real = project.sh("command -v git");
+    project.save("old/git", format!("#!/bin/sh\nunset GIT_CONFIG_COUNT\nexec {} \"$@\"", real.trim()));
+    project.sh("chmod +x old/git");
+    let path = format!("{}:{}", project.root().join("old").display(), std::env::var("PATH").unwrap());
+    let model = Model::scripted([call("git_log", json!({}))]);
+
+    project.with_env("PATH", path).run(&model);
+
+    assert_has(&model.results()[0], "needs git 2.31");
+}
+
+#[test]
 fn writing_to_the_repository_needs_approval() {
     let project = repository().with_settings("");
     let model = Model::scripted([fix(), commit(), call("git_branch", json!({"name": "fix"}))]);
