@@ -78,11 +78,13 @@ impl Store {
         self.with(|db| db.query_row(sql, [bytes_of(checkout)], |row| row.get(0).map(SessionId)).optional())
     }
 
-    /// The sessions that have not ended, the most recently active first.
+    /// The sessions that have not ended, the most recently active first. The node's process outlives its sessions.
     pub fn live_sessions(&self) -> Result<Vec<Peer>, StoreError> {
         let sql = "SELECT session, executor, project, presence.workspace, activity, pid, at
                    FROM presence JOIN sessions ON sessions.id = session
-                   WHERE activity != 'ended' AND at > ? ORDER BY at DESC";
+                   WHERE activity != 'ended' AND at > ?
+                   AND NOT EXISTS (SELECT 1 FROM fleet WHERE fleet.session = presence.session AND wish IN ('stop', 'archive'))
+                   ORDER BY at DESC";
         let mut peers: Vec<_> =
             self.with(|db| db.prepare_cached(sql)?.query_map([now() - IDLES_MS], peer)?.collect())?;
         peers.retain(|peer| peer.pid.is_none_or(is_alive));

@@ -196,3 +196,17 @@ fn an_archive_that_fails_leaves_the_session_as_it_was() {
     fleet.project.sh("rm -r .git/refs/heads/tiller/one.lock api");
     assert_eq!(fleet.tiller(&archive).succeeds().result["state"], "archived");
 }
+
+#[test]
+fn an_archived_session_is_no_longer_a_peer_and_its_folder_is_no_longer_watched() {
+    let fleet = Fleet::new();
+    let workspace = fleet.create("a", "touch new", &[]);
+    let watched = || fleet.tiller(&["node", "status"]).result["watching"].clone();
+    fleet.wait("a");
+    wait_until(|| watched() == json!([workspace]));
+
+    fleet.session(&["archive", "a"]);
+
+    assert_eq!(fleet.tiller(&["peers", "--all"]).succeeds().result["items"], json!([]));
+    wait_until(|| watched() == json!([]));
+}
