@@ -36,7 +36,8 @@ pub fn about(words: &[&String]) -> Result<Reply, Error> {
             }
         })?;
     }
-    let options: Vec<_> = root.get_arguments().filter(|arg| arg.is_global_set()).map(argument).collect();
+    let options: Vec<_> =
+        root.get_arguments().filter(|arg| arg.is_global_set() && !arg.is_hide_set()).map(argument).collect();
     let json = json!({"commands": describe(command), "global_options": options});
     Ok(Reply { json, ..text(command.clone().render_help().to_string()) })
 }
@@ -47,7 +48,9 @@ fn describe(command: &Command) -> Vec<Value> {
     }
     let name = command.get_bin_name().unwrap_or_default().trim_start_matches("tiller ");
     let about = TABLE.iter().map(|entry| entry.about).find(|about| about.name == name);
-    let own = command.get_arguments().filter(|arg| !arg.is_global_set() && arg.get_id() != "help");
+    let own = command
+        .get_arguments()
+        .filter(|arg| !arg.is_global_set() && !arg.is_hide_set() && arg.get_id() != "help");
     vec![json!({
         "name": name,
         "summary": command.get_about().map(ToString::to_string),
@@ -63,6 +66,8 @@ fn argument(arg: &Arg) -> Value {
     let choices = arg.get_possible_values();
     json!({
         "name": arg.get_long().map_or_else(|| arg.get_id().to_string(), |long| format!("--{long}")),
+        "form": arg.get_short().map_or_else(|| arg.to_string(), |short| format!("-{short}, {arg}")),
+        "default": arg.get_default_values().first().filter(|_| takes_value).map(|value| value.to_string_lossy()),
         "help": arg.get_help().map(ToString::to_string),
         "required": arg.is_required_set(),
         "takes_value": takes_value,
