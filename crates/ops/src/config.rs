@@ -152,6 +152,28 @@ impl Operation for Path {
     }
 }
 
+/// Print the JSON Schema of a settings file, by which an editor can complete and check one
+#[derive(Args)]
+pub struct Schema;
+
+#[derive(Serialize)]
+pub struct Described(Value);
+
+impl Operation for Schema {
+    const ABOUT: About = About::reads("config schema", "tiller config schema > tiller.schema.json");
+    type Output = Described;
+
+    async fn run(self, _: &Context) -> Result<Described, Error> {
+        Ok(Described(Settings::schema()))
+    }
+}
+
+impl Output for Described {
+    fn view(&self) -> View {
+        View::Text(format!("{:#}", self.0))
+    }
+}
+
 /// Change one setting, keeping the file's comments
 #[derive(Args)]
 pub struct Set {

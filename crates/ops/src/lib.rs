@@ -131,6 +131,7 @@ pub const TABLE: &[Entry] = &[
     entry::<config::Set>(),
     entry::<config::Unset>(),
     entry::<config::Path>(),
+    entry::<config::Schema>(),
     entry::<mcp::List>(),
     entry::<mcp::Add>(),
     entry::<mcp::Remove>(),

@@ -23,6 +23,7 @@ mod hooked;
 mod hooks;
 mod interface;
 mod linting;
+mod manual;
 mod mcp;
 mod memory;
 mod models;

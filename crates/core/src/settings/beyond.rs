@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::Span;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PostgresSettings {
     /// The team's database.
@@ -25,11 +26,12 @@ impl Default for PostgresSettings {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OtlpSettings {
     /// The URL under which `/v1/traces` lies.
     pub endpoint: Option<String>,
+    /// Sent with each export.
     pub headers: BTreeMap<String, String>,
     /// Whether prompts, replies, and what tools were given and answered go too.
     pub content: bool,
@@ -52,7 +54,7 @@ impl Default for OtlpSettings {
 }
 
 /// A Tiller on another machine.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RemoteNode {
     /// As `ssh` takes it.

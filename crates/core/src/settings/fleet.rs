@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Dollars;
 use crate::units::{Size, Span};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FleetSettings {
     /// How many may be in a turn at once. The rest queue.
@@ -43,12 +44,14 @@ impl Default for FleetSettings {
 }
 
 /// What one session may spend over all its turns.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SessionLimits {
     /// Spent working: not queued, paused or waiting for a person.
     pub time: Option<Span>,
+    /// Read and written, cached or not.
     pub tokens: Option<u64>,
+    /// In US dollars.
     pub cost: Option<Dollars>,
     /// Of its commands and checks.
     pub cpu: Option<Span>,

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::Span;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpSettings {
     /// Whether to read the servers that the user has given to other agents.
@@ -15,6 +16,7 @@ pub struct McpSettings {
     pub all_projects: bool,
     /// For a server to start and list its tools.
     pub connect_timeout: Span,
+    /// For one call of a tool.
     pub call_timeout: Span,
     pub servers: BTreeMap<String, McpServer>,
 }
@@ -32,19 +34,29 @@ impl Default for McpSettings {
 }
 
 /// One server as it is written, with its variables unexpanded. It has a `command` or a `url`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
+    /// The program of a server that speaks on stdio.
     pub command: Option<String>,
+    /// The program's arguments.
     pub args: Vec<String>,
+    /// The program's variables.
     pub env: BTreeMap<String, String>,
+    /// The folder in which it starts.
     pub cwd: Option<String>,
+    /// The address of a server that speaks streamable HTTP.
     pub url: Option<String>,
+    /// Sent with each request to `url`.
     pub headers: BTreeMap<String, String>,
+    /// With `false`, it is never started.
     pub enabled: Option<bool>,
     /// The only tools to offer, by the server's own names for them.
     pub enabled_tools: Option<Vec<String>>,
+    /// Tools that are never offered.
     pub disabled_tools: Vec<String>,
+    /// In place of `mcp.connect_timeout`.
     pub connect_timeout: Option<Span>,
+    /// In place of `mcp.call_timeout`.
     pub call_timeout: Option<Span>,
 }

@@ -1,10 +1,11 @@
 //! The `[memory]` and `[embedding]` tables: what is remembered, and the model that compares it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::Span;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MemorySettings {
     /// Whether a verified turn leaves a note.
@@ -21,12 +22,14 @@ impl Default for MemorySettings {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct EmbeddingSettings {
     /// Without it, notes are found by their words alone.
     pub base_url: Option<String>,
+    /// Left out, the server chooses.
     pub model: Option<String>,
+    /// The server's key.
     pub api_key: Option<String>,
     /// For one request.
     pub timeout: Span,

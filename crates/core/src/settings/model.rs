@@ -2,19 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::Span;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
     /// Wins over `connection`. With neither, a server is sought on `ports`.
     pub base_url: Option<String>,
+    /// Left out, one of the server's chat models is picked.
     pub name: Option<String>,
+    /// The server's key.
     pub api_key: Option<String>,
     /// The environment variable that holds the key.
     pub api_key_env: Option<String>,
+    /// The API that the server speaks. Left out, its address or its metadata decides.
     pub wire: Option<Wire>,
     /// An entry of `connections`, or a hosted provider that Tiller knows by name.
     pub connection: Option<String>,
@@ -22,11 +26,17 @@ pub struct ModelSettings {
     pub ports: Vec<u16>,
     /// The context window of the chosen model. A fallback takes its own from `tuning`.
     pub window: Option<u64>,
+    /// Left out, it is the server's.
     pub temperature: Option<f64>,
+    /// Left out, it is the server's.
     pub top_p: Option<f64>,
+    /// The most tokens in one reply.
     pub max_output: Option<u64>,
+    /// The most tokens of reasoning in one reply. 0 asks for none.
     pub reasoning_budget: Option<u64>,
+    /// Whether earlier reasoning goes back to the server. Left out, it is learned.
     pub replay_reasoning: Option<bool>,
+    /// How tools are offered and called. Left out, it is learned.
     pub protocol: Option<Protocol>,
     pub timeouts: ModelTimeouts,
     /// The models to try, in order, when the chosen one fails.
@@ -79,29 +89,37 @@ impl ModelSettings {
 }
 
 /// A server and the key to it. Whatever is left out comes from the hosted provider of the same name.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Connection {
+    /// Left out, it is that of the hosted provider of the same name.
     pub base_url: Option<String>,
+    /// The API that the server speaks.
     pub wire: Option<Wire>,
+    /// The server's key.
     pub api_key: Option<String>,
+    /// The environment variable that holds the key.
     pub api_key_env: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Fallback {
     /// Left out, it is the chosen model's own server.
     pub connection: Option<String>,
+    /// The model.
     pub name: Option<String>,
 }
 
 /// What is left out is the server's choice, or is learned from it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tuning {
+    /// The context window, in tokens.
     pub window: Option<u64>,
+    /// In place of `model.temperature`.
     pub temperature: Option<f64>,
+    /// In place of `model.top_p`.
     pub top_p: Option<f64>,
     /// The most tokens in one reply.
     pub max_output: Option<u64>,
@@ -109,12 +127,14 @@ pub struct Tuning {
     pub reasoning_budget: Option<u64>,
     /// Whether earlier reasoning goes back to the server.
     pub replay_reasoning: Option<bool>,
+    /// In place of `model.protocol`.
     pub protocol: Option<Protocol>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelTimeouts {
+    /// For the server to accept a connection.
     pub connect: Span,
     /// Until the model's first word. Minutes of prefill are normal on local hardware.
     pub first_byte: Span,
@@ -129,7 +149,7 @@ impl Default for ModelTimeouts {
 }
 
 /// The API that a server speaks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Wire {
     /// OpenAI's Chat Completions.
@@ -142,7 +162,7 @@ pub enum Wire {
 }
 
 /// How tools are offered to a model, and how it calls them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Protocol {
     /// Through the server's own support for tools.

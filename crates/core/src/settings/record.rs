@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::Span;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RecordSettings {
     /// The agents whose transcripts are read.
@@ -25,7 +26,7 @@ impl Default for RecordSettings {
 }
 
 /// An agent whose transcripts Tiller can read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Vendor {
     ClaudeCode,
@@ -44,18 +45,22 @@ impl Vendor {
 }
 
 /// US dollars for a million tokens. Tokens of a kind that is left out have no known cost.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Price {
+    /// US dollars for a million tokens that were not cached.
     pub input: Option<Dollars>,
+    /// The same for those read from the cache.
     pub cache_read: Option<Dollars>,
+    /// The same for those written to it.
     pub cache_write: Option<Dollars>,
     /// For what stays in the cache for an hour.
     pub cache_write_1h: Option<Dollars>,
+    /// The same for those that the model wrote.
     pub output: Option<Dollars>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Dollars(pub f64);
 

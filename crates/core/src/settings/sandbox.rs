@@ -4,19 +4,20 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::Size;
 
 /// A path here may start with `~`. A relative one starts at the workspace.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxSettings {
     /// Whether commands are confined at all.
     pub enabled: bool,
     /// Whether Linux namespaces are used where they are allowed. Without them, Landlock and seccomp remain.
     pub namespaces: bool,
-    /// What commands may reach beyond their own loopback.
+    /// What commands may reach beyond their own loopback: `registries`, `all`, or a port such as `port:5432`.
     pub network: Vec<Grant>,
     /// More hosts for the `registries` grant, as `host`, `*.domain` or `host:port`.
     pub registries: Vec<String>,
@@ -55,7 +56,7 @@ impl Default for SandboxSettings {
 }
 
 /// A part of the network that commands may reach.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub enum Grant {
     /// The package registries, through a proxy that allows only them.
