@@ -48,6 +48,7 @@ pub enum Chosen {
     /// There is no command, and so the terminal UI.
     Terminal(Box<Start>),
     Attach(Attach),
+    Telegram(tiller_telegram::Start),
     /// The command is about the command line itself.
     Answered(Reply),
 }
@@ -68,6 +69,12 @@ fn branch(first: Option<&str>) -> Command {
         let attach = Attach::augment_args(Command::new("attach"));
         let attach = help::with_example(attach, "tiller session attach login");
         root = root.mut_subcommand("session", |group| group.subcommand(attach));
+    }
+    if is_whole {
+        let start = tiller_telegram::Start::augment_args(Command::new("start"));
+        let start = help::with_example(start, "tiller telegram start --approval ask");
+        let telegram = Command::new("telegram").about("Run and answer sessions from Telegram");
+        root = root.subcommand(telegram.subcommand_required(true).subcommand(start));
     }
     let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(clap::value_parser!(Shell));
     let topic = Arg::new("command").value_name("COMMAND").num_args(0..).help("The command to explain");
@@ -177,6 +184,11 @@ fn choose(mut matches: ArgMatches) -> Result<Chosen, Error> {
     }
     if name == "session attach" {
         return Attach::from_arg_matches(&matches).map(Chosen::Attach).map_err(|error| usage(&error));
+    }
+    if name == "telegram start" {
+        return FromArgMatches::from_arg_matches(&matches)
+            .map(Chosen::Telegram)
+            .map_err(|error| usage(&error));
     }
     if name == "acp" {
         return Ok(Chosen::Acp(Limits::from_arg_matches(&matches).map_err(|error| usage(&error))?.into()));

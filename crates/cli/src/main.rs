@@ -11,6 +11,7 @@ use std::io::{IsTerminal, Read};
 use std::rc::Rc;
 
 use clap::ArgMatches;
+use clap::parser::ValueSource;
 use futures_util::FutureExt;
 use tiller_agent::Front;
 use tiller_core::fault::Code;
@@ -41,6 +42,11 @@ fn main() {
     let reply = chosen.and_then(|chosen| match chosen {
         Chosen::Answered(reply) => Ok(reply),
         Chosen::Terminal(start) if start.is_bare() && !is_attended(&options) => help::about(&[]),
+        Chosen::Operation(entry, given)
+            if entry.about.name == "top" && is_attended(&options) && is_bare(&given) =>
+        {
+            terminal(&options, tiller_tui::top)
+        }
         Chosen::Operation(entry, arguments) => call(entry, &arguments, &options),
         _ if tiller_ops::is_in_session() => {
             Err(tiller_ops::denied("this is for the user, not for a session"))
@@ -50,6 +56,9 @@ fn main() {
         }
         Chosen::Attach(which) => {
             terminal(&options, async |places, signalled| tiller_tui::attach(places, which, signalled).await)
+        }
+        Chosen::Telegram(start) => {
+            with_context(&options, async |context| Err(tiller_telegram::serve(&context, start).await))
         }
         Chosen::Acp(limits) => in_runtime(&options, async |stopper| {
             tiller_acp::serve(Places::find(options.profile.as_deref())?, limits.flags(), stopper.subscribe())
@@ -69,6 +78,12 @@ fn is_attended(options: &Options) -> bool {
         && tiller_show::is_capable(&std::io::stdout())
 }
 
+/// Whether the user calls it, and asks for no particular page of its list.
+fn is_bare(arguments: &ArgMatches) -> bool {
+    let is_given = |name| arguments.value_source(name) == Some(ValueSource::CommandLine);
+    !is_given("limit") && !is_given("from") && !tiller_ops::is_in_session()
+}
+
 /// Runs the terminal UI, which returns its exit code.
 fn terminal(
     options: &Options,
@@ -85,6 +100,20 @@ fn terminal(
 }
 
 fn call(entry: &Entry, arguments: &ArgMatches, options: &Options) -> Result<Reply, Error> {
+    with_context(options, async |context| {
+        // The MCP server keeps its own stdio, and makes each of its calls as the session.
+        if tiller_ops::is_in_session() && entry.about.name != "mcp serve" {
+            return tiller_ops::call_as_session(entry, arguments, &context).await;
+        }
+        (entry.call)(arguments, &context).await
+    })
+}
+
+/// Runs `work` with this process's stdio as its front end.
+fn with_context(
+    options: &Options,
+    work: impl AsyncFnOnce(Context) -> Result<Reply, Error>,
+) -> Result<Reply, Error> {
     in_runtime(options, async |stopper| {
         let stop = stopper.subscribe();
         let progress = Rc::new(Progress::new(options, stopper));
@@ -103,12 +132,7 @@ fn call(entry: &Entry, arguments: &ArgMatches, options: &Options) -> Result<Repl
         let json = options.json;
         let print = Some(Rc::new(move |item: &_, text: &str| reply::print_item(item, text, json)) as _);
         let context = Context::new(Places::find(options.profile.as_deref())?, front);
-        let context = Context { piped, print, ..context };
-        // The MCP server keeps its own stdio, and makes each of its calls as the session.
-        if tiller_ops::is_in_session() && entry.about.name != "mcp serve" {
-            return tiller_ops::call_as_session(entry, arguments, &context).await;
-        }
-        (entry.call)(arguments, &context).await
+        work(Context { piped, print, ..context }).await
     })
 }
 

@@ -11,6 +11,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Map, Value, json};
 use tiller_core::fault::Code;
+use tiller_web::Passes;
 use tokio::sync::Semaphore;
 
 use crate::door;
@@ -30,12 +31,15 @@ pub type Operations = Arc<
 struct Api {
     operations: Operations,
     token: Arc<str>,
+    passes: Passes,
     room: Semaphore,
 }
 
-pub fn routes(operations: Operations, token: Arc<str>) -> Router {
-    let api = Arc::new(Api { operations, token, room: Semaphore::new(MAX_CALLS) });
-    Router::new().route("/v1/ops/{*name}", post(call)).with_state(api)
+/// With the dashboard, which calls them.
+pub fn routes(operations: Operations, token: Arc<str>, passes: Passes) -> Router {
+    let dashboard = tiller_web::routes(passes.clone());
+    let api = Arc::new(Api { operations, token, passes, room: Semaphore::new(MAX_CALLS) });
+    Router::new().route("/v1/ops/{*name}", post(call)).with_state(api).merge(dashboard)
 }
 
 async fn call(
@@ -44,7 +48,9 @@ async fn call(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let Some(shown) = door::bearer(&headers) else { return door::unauthorized() };
+    // A browser that has signed in to the dashboard is the user's.
+    let shown = door::bearer(&headers).or_else(|| api.passes.admits(&headers).then_some(&*api.token));
+    let Some(shown) = shown else { return door::unauthorized() };
     let credential = (!door::is_same(shown, &api.token)).then(|| shown.into());
     let arguments = match serde_json::from_slice(if body.is_empty() { b"{}" } else { &body }) {
         Ok(arguments) => arguments,

@@ -104,13 +104,9 @@ impl Node {
             started: now(),
         };
         let queue = Queue::start(Store::open(&self.data)?, duties.secrets, duties.forward);
-        let routes = routes(
-            &node,
-            queue,
-            sense::start(Store::open(&self.data)?),
-            self.token()?.into(),
-            duties.operations,
-        );
+        let token: Arc<str> = self.token()?.into();
+        let api = api::routes(duties.operations, token.clone(), tiller_web::Passes::of(&self.data));
+        let routes = routes(&node, queue, sense::start(Store::open(&self.data)?), token, api);
         follow::start(Store::open(&self.data)?, duties.importer);
         Ok((gate, node, axum::serve(listener, routes)))
     }
@@ -123,8 +119,8 @@ impl Node {
 }
 
 /// Ingest is open, and operations ask who calls. All else is `private`, even paths that do not exist.
-fn routes(node: &Running, queue: Queue, sensed: Sensed, token: Arc<str>, operations: Operations) -> Router {
-    let (ingest, node) = (queue.routes().merge(api::routes(operations, token.clone())), node.clone());
+fn routes(node: &Running, queue: Queue, sensed: Sensed, token: Arc<str>, api: Router) -> Router {
+    let (ingest, node) = (queue.routes().merge(api), node.clone());
     let status = move || {
         std::future::ready(Json(Status {
             node: node.clone(),

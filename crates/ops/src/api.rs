@@ -50,6 +50,12 @@ fn is_within(workspace: &Path, given: &str) -> bool {
 }
 
 impl Request {
+    /// The user's call, with an object for its arguments.
+    pub fn of_user(operation: &str, arguments: Value) -> Self {
+        let arguments = if let Value::Object(fields) = arguments { fields } else { Map::new() };
+        Self { operation: operation.into(), arguments, credential: None, piped: None }
+    }
+
     /// Answers it on a thread of its own, since an operation may block. Dropping the future is its Ctrl-C.
     pub async fn answer(self, places: Places) -> Result<Reply, Error> {
         let (switch, stop) = watch::channel(false);

@@ -13,6 +13,7 @@ mod confirm;
 mod connect;
 mod connection;
 mod context;
+mod dashboard;
 mod diff;
 mod doctor;
 mod editor;
@@ -80,6 +81,7 @@ pub const TABLE: &[Entry] = &[
     entry::<tools::Verify>(),
     entry::<trust::Trust>(),
     entry::<fleet::board::Top>(),
+    entry::<dashboard::Dashboard>(),
     entry::<record::usage::Usage>(),
     entry::<record::search::Search>(),
     entry::<record::session::List>(),

@@ -103,13 +103,17 @@ pub fn as_left(line: &str) -> String {
 }
 
 pub fn checking(subject: Subject, command: &str) -> Line {
-    let what = match subject {
+    Line::of(BOLD, "● check").and(PLAIN, format!(" {}", checked_on(subject, command))).hanging(2)
+}
+
+/// The command, or which files it was tried on if they were not the workspace's.
+pub fn checked_on(subject: Subject, command: &str) -> &str {
+    match subject {
         Subject::Work => command,
         Subject::Baseline => "without the changes",
         Subject::OriginalTests => "with the tests as they were",
         Subject::NewTests => "the new tests on the old code",
-    };
-    Line::of(BOLD, "● check").and(PLAIN, format!(" {what}")).hanging(2)
+    }
 }
 
 pub fn checked(subject: Subject, report: &CheckReport) -> Vec<Line> {

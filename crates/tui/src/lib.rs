@@ -16,6 +16,7 @@ mod menu;
 mod place;
 mod screen;
 mod terminal;
+mod top;
 mod transcript;
 mod view;
 mod wrap;
@@ -32,6 +33,7 @@ use tokio::sync::watch;
 
 use crate::app::App;
 use crate::commands::Desk;
+pub use crate::top::top;
 use crate::view::Ui;
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! Taking the terminal over, and giving it back: at the end, in a panic, to an editor, or to the shell.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::Engine;
 use crossterm::event::{Event, EventStream};
@@ -14,6 +15,11 @@ use crate::screen::write;
 const TAKE: &str = "\x1b[?2004h\x1b[?1004h\x1b[>1u";
 const GIVE_BACK: &str = "\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[?25h";
 
+const SECOND_SCREEN: [&str; 2] = ["\x1b[?1049h", "\x1b[?1049l"];
+
+/// A panic must know it too.
+static IS_ON_SECOND_SCREEN: AtomicBool = AtomicBool::new(false);
+
 /// Dropping it leaves the terminal as it was found.
 pub struct Terminal(EventStream);
 
@@ -22,6 +28,12 @@ impl Terminal {
         enable_raw_mode()?;
         let terminal = Self(EventStream::new());
         write(TAKE).map(|()| terminal)
+    }
+
+    /// Takes the whole screen, and leaves nothing in the scrollback.
+    pub fn take_whole() -> io::Result<Self> {
+        IS_ON_SECOND_SCREEN.store(true, Ordering::Relaxed);
+        write(SECOND_SCREEN[0]).and_then(|()| Self::take())
     }
 
     /// An error means that the terminal has gone.
@@ -40,6 +52,7 @@ fn give_back() {
     if is_raw_mode_enabled().unwrap_or(true) {
         // These fail only for a terminal that has gone.
         let _ = (write(GIVE_BACK), disable_raw_mode());
+        let _ = IS_ON_SECOND_SCREEN.swap(false, Ordering::Relaxed).then(|| write(SECOND_SCREEN[1]));
     }
 }
 

@@ -11,7 +11,7 @@ use tiller_core::spelling::name_of;
 use tiller_core::standing::State;
 use tiller_observe::{Prices, Spending, gist};
 use tiller_show::words;
-use tiller_store::{Activity, Filter, Member, Request, Store};
+use tiller_store::{Activity, Filter, Inquiry, Member, Request, Store};
 
 use super::true_store;
 use crate::list::{List, Paging, Row};
@@ -31,6 +31,8 @@ pub struct Top {
 pub struct Tile {
     pub session: SessionId,
     pub name: Option<String>,
+    /// The session that created it.
+    pub parent: Option<SessionId>,
     pub state: State,
     /// The others were started elsewhere, and can only be watched.
     pub in_node: bool,
@@ -45,6 +47,7 @@ pub struct Tile {
     #[serde(flatten)]
     pub spending: Spending,
     pub approval: Option<Request>,
+    pub question: Option<Inquiry>,
 }
 
 impl Operation for Top {
@@ -53,10 +56,15 @@ impl Operation for Top {
 
     async fn run(self, context: &Context) -> Result<Self::Output, Error> {
         let (store, mut prices) = (true_store(context).await?, context.prices()?);
-        let (members, requests) = (store.members_in_use()?, store.open_requests()?);
+        let (members, inbox) = (store.fleet(false)?, (store.open_requests()?, store.open_questions()?));
         let own: HashSet<_> = members.iter().map(|member| member.id.clone()).collect();
+        // A session that has asked a question goes idle, but it needs a person as much as any.
+        let state = |member: &Member| match member.standing.state() {
+            State::Idle if inbox.1.iter().any(|question| question.session == member.id) => State::Waiting,
+            state => state,
+        };
         let mut open: Vec<_> =
-            members.into_iter().map(|it| (it.id.clone(), it.standing.state(), Some(it))).collect();
+            members.into_iter().rev().map(|it| (it.id.clone(), state(&it), Some(it))).collect();
         for peer in store.live_sessions()?.into_iter().filter(|peer| !own.contains(&peer.session)) {
             // A subagent, or a vendor's side of a session that Tiller runs, is part of its parent.
             if store.look_up(&peer.session.0, &Filter::default())?.parent.is_none()
@@ -68,8 +76,7 @@ impl Operation for Top {
         }
         open.sort_by_key(|(_, state, _)| urgency(*state));
         let List { items, next } = self.paging.page(open);
-        let tile =
-            |(session, state, member)| Tile::of(&store, session, state, member, &requests, &mut prices);
+        let tile = |(session, state, member)| Tile::of(&store, session, state, member, &inbox, &mut prices);
         Ok(List { items: store.snapshot(|| items.into_iter().map(tile).collect())?, next })
     }
 }
@@ -90,7 +97,7 @@ impl Tile {
         session: SessionId,
         state: State,
         member: Option<Member>,
-        requests: &[Request],
+        (requests, questions): &(Vec<Request>, Vec<Inquiry>),
         prices: &mut Prices,
     ) -> Result<Self, tiller_store::StoreError> {
         let listed = store.look_up(&session.0, &Filter::default())?;
@@ -103,8 +110,10 @@ impl Tile {
             title => title,
         };
         let approval = requests.iter().find(|request| request.session == session).cloned();
-        let (action, outcome) = match (store.last_move(&session)?, &approval) {
-            (_, Some(request)) => (request.action.clone(), None),
+        let question = questions.iter().find(|question| question.session == session).cloned();
+        let awaited = approval.as_ref().map(|it| &it.action).or(question.as_ref().map(|it| &it.text));
+        let (action, outcome) = match (store.last_move(&session)?, awaited) {
+            (_, Some(awaited)) if state == State::Waiting => (awaited.clone(), None),
             (Some((Event::TurnEnded { result }, _)), _) if state != State::Working => {
                 (result.reason, Some(result.outcome))
             }
@@ -122,6 +131,7 @@ impl Tile {
             state,
             in_node: member.is_some(),
             name: member.as_ref().and_then(|member| member.name.clone()),
+            parent: member.as_ref().and_then(|member| member.parent.clone()),
             branch: member.and_then(|member| Some(member.worktree?.branch)),
             executor: listed.executor,
             project: listed.project,
@@ -130,6 +140,7 @@ impl Tile {
             outcome,
             spending: Spending::of_session(store, &session, prices)?,
             approval,
+            question,
             session,
         })
     }

@@ -64,7 +64,7 @@ pub(crate) fn start(
 }
 
 /// Starts the node unless it is running.
-async fn ensure_node(context: &Context) -> Result<(), Error> {
+pub(crate) async fn ensure_node(context: &Context) -> Result<(), Error> {
     let node = Node::of(&context.places.data);
     let running = match node.running()? {
         Some(running) => running,

@@ -47,7 +47,7 @@ pub(super) struct Chapter {
     /// The id of its first event.
     pub event: i64,
     pub started_at: i64,
-    duration_ms: Option<i64>,
+    pub duration_ms: Option<i64>,
     prompt: String,
     outcome: Option<Outcome>,
     steps: Option<u32>,

@@ -33,6 +33,8 @@ const KINDS: &[&str] = &[
     "checked",
     "restored",
     "turn_ended",
+    "reviewed",
+    "judged",
 ];
 const MAX_OUTPUT_BYTES: usize = 2 << 10;
 const MAX_TEXT_BYTES: usize = 16 << 10;

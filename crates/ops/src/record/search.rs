@@ -45,6 +45,8 @@ struct Item {
     session: SessionId,
     executor: String,
     project: String,
+    /// The session's.
+    title: String,
     at: Time,
     role: &'static str,
     snippet: String,
@@ -82,6 +84,7 @@ impl Operation for Search {
                     session,
                     executor: about.executor,
                     project: about.project,
+                    title: about.title,
                     at: Time::new(at, &zone),
                     role,
                     snippet,
@@ -96,7 +99,7 @@ impl Operation for Search {
 
 impl Output for Found {
     fn view(&self) -> View {
-        let hit = |Item { session, executor, project, at, role, snippet }: &Item| {
+        let hit = |Item { session, executor, project, at, role, snippet, .. }: &Item| {
             format!("{at}  {executor}  {}  {session}\n  {role}: {snippet}\n", project_name(project))
         };
         View::Text(match (&*self.page.items, self.has_tools) {

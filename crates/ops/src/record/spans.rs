@@ -4,7 +4,7 @@ use clap::Args;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::json;
-use tiller_core::event::{Decider, Decision, Event};
+use tiller_core::event::{Decider, Decision, Event, Subject};
 use tiller_core::fault::Code;
 use tiller_core::message::ToolCall;
 use tiller_core::report::CheckStatus;
@@ -21,7 +21,8 @@ use crate::{About, Context, Error, View};
 
 const MAX_STRETCHES: u32 = 5000;
 /// The events that end a stretch.
-const KINDS: &[&str] = &["replied", "tool_answered", "decided", "checked", "compacted", "faulted"];
+const KINDS: &[&str] =
+    &["replied", "tool_answered", "decided", "checked", "compacted", "faulted", "turn_ended"];
 const BAR_WIDTH: f64 = 40.0;
 
 /// Show where a turn's time went: its requests, calls, checks, subagents and spans
@@ -68,7 +69,7 @@ impl Operation for OfSession {
     async fn run(self, context: &Context) -> Result<Waterfall, Error> {
         let readable = context.readable();
         let draw = move |store: &Store| {
-            let Listed { id, .. } = store.look_up(&self.session, &readable)?;
+            let Listed { id, project, .. } = store.look_up(&self.session, &readable)?;
             let chapters = chapters(store, &id)?;
             let number = self.turn.map_or(chapters.len(), |turn| turn as usize);
             if number > chapters.len() {
@@ -78,8 +79,15 @@ impl Operation for OfSession {
             // A session that is known only from telemetry has spans, and no turn.
             let (this, next) = (chapters[..number].last(), chapters.get(number));
             let ids = this.map_or(0, |it| it.event)..next.map_or(i64::MAX, |it| it.event);
-            let time = this.map_or(0, |it| it.started_at)..next.map_or(i64::MAX, |it| it.started_at);
+            let end = this
+                .and_then(|it| Some(it.started_at + it.duration_ms? + 1))
+                .or(next.map(|it| it.started_at));
+            let time = this.map_or(0, |it| it.started_at)..end.unwrap_or(i64::MAX);
             let mut items = steps(store.window(&id, KINDS, ids, (MAX_STRETCHES + 1, false))?, time.start);
+            for item in &mut items {
+                let within = item.subject.strip_prefix(&project).and_then(|rest| rest.strip_prefix('/'));
+                item.subject = within.filter(|_| !project.is_empty()).unwrap_or(&item.subject).into();
+            }
             let subagents = store.subagents(&id)?.into_iter();
             items.extend(subagents.filter(|it| time.contains(&it.started_at)).map(subagent));
             items.extend(store.spans_of_session(&id.0, time, MAX_STRETCHES + 1)?);
@@ -119,10 +127,12 @@ fn steps(events: Vec<Logged>, mut since: i64) -> Vec<Stretch> {
             Event::Decided { action, decision, by: Decider::Person, .. } => {
                 named("person", "approval", &action, decision == Decision::Refused)
             }
-            Event::Checked { command, report, .. } => Stretch {
-                message: Some(report.to_string()),
-                ..named("check", "check", &command, report.status != CheckStatus::Passed)
-            },
+            Event::Checked { subject, command, report, .. } => {
+                let failed = subject == Subject::Work && report.status != CheckStatus::Passed;
+                let checked = named("check", "check", words::checked_on(subject, &command), failed);
+                Stretch { message: Some(report.to_string()), ..checked }
+            }
+            Event::TurnEnded { .. } => break,
             Event::Compacted { model, .. } => named("model", &model, "compaction", false),
             Event::Faulted { error } => named("model", "request", &error, true),
             _ => continue,

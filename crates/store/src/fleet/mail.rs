@@ -1,7 +1,7 @@
 //! What agents say: messages to each other, and questions to the user.
 
 use rusqlite::params;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tiller_core::id::SessionId;
 
 use super::random_id;
@@ -9,7 +9,7 @@ use crate::database::now;
 use crate::json::Json;
 use crate::{Store, StoreError};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Inquiry {
     pub id: String,
     pub session: SessionId,

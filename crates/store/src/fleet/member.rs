@@ -78,11 +78,6 @@ impl Store {
         Ok(self.members("name = ? ORDER BY wish = 'archive', number DESC LIMIT 1", [name])?.pop())
     }
 
-    /// All that are not archived, the newest first.
-    pub fn members_in_use(&self) -> Result<Vec<Member>, StoreError> {
-        self.members("wish != 'archive' ORDER BY number DESC", [])
-    }
-
     /// Those that the node has open or that have work, in the order in which their work came.
     pub fn roster(&self) -> Result<Vec<Member>, StoreError> {
         let which = "session IN (SELECT session FROM fleet WHERE activity != 'rest'

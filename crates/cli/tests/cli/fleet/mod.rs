@@ -19,9 +19,9 @@ use serde_json::{Value, json};
 use tiller_testkit::*;
 
 /// A project, and a model that runs each line of a prompt as a command. A line that ends in ` &` is a job.
-struct Fleet {
-    project: Project,
-    model: Model,
+pub struct Fleet {
+    pub project: Project,
+    pub model: Model,
 }
 
 fn obey(request: &Value) -> Step {
@@ -41,7 +41,7 @@ fn obey(request: &Value) -> Step {
 }
 
 impl Fleet {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self::of(
             Project::with_passing_tests().with(".gitignore", "__pycache__\n.env\ndata\ngo\n").committed(),
         )
@@ -51,28 +51,28 @@ impl Fleet {
         Self { project: project.with_env("TILLER_NO_INPUT", "1"), model: Model::responding(obey) }
     }
 
-    fn with_settings(self, toml: &str) -> Self {
+    pub fn with_settings(self, toml: &str) -> Self {
         Self { project: self.project.with_settings(toml), ..self }
     }
 
-    fn tiller(&self, arguments: &[&str]) -> Ran {
+    pub fn tiller(&self, arguments: &[&str]) -> Ran {
         Ran::of(self.project.launcher(&self.model, arguments).arg("--json"))
     }
 
     /// `tiller session …`, which must succeed.
     #[track_caller]
-    fn session(&self, arguments: &[&str]) -> Value {
+    pub fn session(&self, arguments: &[&str]) -> Value {
         self.tiller(&[&["session"], arguments].concat()).succeeds().result.clone()
     }
 
     /// Creates a session that works on `prompt`, and returns its workspace.
     #[track_caller]
-    fn create(&self, name: &str, prompt: &str, flags: &[&str]) -> PathBuf {
+    pub fn create(&self, name: &str, prompt: &str, flags: &[&str]) -> PathBuf {
         let created = self.session(&[&["create", "--name", name, "--message", prompt], flags].concat());
         created["workspace"].as_str().unwrap().into()
     }
 
-    fn wait(&self, turn: &str) -> Ran {
+    pub fn wait(&self, turn: &str) -> Ran {
         self.tiller(&["session", "wait", turn, "--timeout", "2m"])
     }
 
@@ -81,10 +81,10 @@ impl Fleet {
     }
 
     #[track_caller]
-    fn reaches(&self, name: &str, state: &str) {
+    pub fn reaches(&self, name: &str, state: &str) {
         wait_until(|| self.state(name) == state);
     }
 }
 
 /// A command that lasts until the ignored file `go` appears in its workspace.
-const UNTIL_GO: &str = "until test -e go; do sleep 0.02; done";
+pub const UNTIL_GO: &str = "until test -e go; do sleep 0.02; done";
