@@ -79,7 +79,8 @@ impl Turn {
     /// Records a refusal that no person had a say in, and returns it in words for the model.
     pub(crate) fn refuse(&mut self, action: &str, reason: &str) -> Result<String, AgentError> {
         self.decide_by_rule(action, reason, Decision::Refused)?;
-        Ok(format!("refused: {reason}"))
+        // A model would otherwise try Tiller's flags on its own command.
+        Ok(format!("refused: {reason}. Only the user can change that, so go on without it, or tell them"))
     }
 
     pub(crate) fn decide_by_rule(

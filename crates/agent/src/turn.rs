@@ -235,7 +235,7 @@ impl Turn {
         // Only the end of its sandbox is sure to end all that another executor started.
         let is_spent =
             session.executor.is_some() && (session.process.is_none() || self.stage == Stage::Answering);
-        let Self { mut journal, mut tracker, sandbox, checks, order, .. } = self;
+        let Self { host, check, mut journal, mut tracker, sandbox, checks, order, .. } = self;
         sandbox.settle().await;
         drop(sandbox);
         if order.last || is_spent {
@@ -252,6 +252,9 @@ impl Turn {
                 verdict = Verdict::Unverified(Doubt::Unsteady);
             }
             (Verdict::Unchanged, _) if !changed.is_empty() => verdict = Verdict::Unverified(Doubt::Unsteady),
+            (Verdict::Unverified(Doubt::CouldNotRun(_)), _) => {
+                aftermath = other_check(&host, check.as_deref())
+            }
             _ if !order.last => {}
             (Verdict::Failed(failure), Some(files)) if failure.broke_the_check() && !changed.is_empty() => {
                 aftermath = roll_back(files, &mut journal);
@@ -294,6 +297,14 @@ pub(crate) fn session_check(
             .map(Some)
             .ok_or(AgentError::MaskedCheck),
     }
+}
+
+/// Names the check that a new session would get, if it is another, as after a virtual environment has been made.
+fn other_check(host: &Host, own: Option<&str>) -> String {
+    let other = choose_check(host).filter(|other| Some(other.as_str()) != own);
+    let advice =
+        |other: String| format!(". To use the project's, pass --check {}", tiller_project::quoted(&other));
+    other.map(advice).unwrap_or_default()
 }
 
 /// Whether this turn is to finish the one before, and so answers for its changes too.

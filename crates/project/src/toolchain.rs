@@ -9,7 +9,7 @@ const OWN_PROGRAMS: [&str; 3] = [".venv/bin", "venv/bin", "node_modules/.bin"];
 /// Its arguments are the names of packages. Its first line keeps the project's own modules from being imported.
 const MISSING_IN_PYTHON: &str = "import sys; sys.path = [folder for folder in sys.path if folder]
 import importlib.metadata as m
-gone = [name for name in sys.argv[1:] if not list(m.distributions(name=name))]
+gone = [name for name in dict.fromkeys(sys.argv[1:]) if not list(m.distributions(name=name))]
 print(\"Python packages missing:\", \", \".join(gone) or \"none\")";
 
 /// The project's own copy of a program, or else its name.

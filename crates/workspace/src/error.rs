@@ -11,7 +11,7 @@ use tiller_store::StoreError;
 /// Its message is written for the model as much as for a person.
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
-    #[error("{0} leads outside the workspace; use a path inside it, relative to its top")]
+    #[error("{0} leads outside the workspace; use a path relative to its top, or shell to read a dependency")]
     Outside(String),
     #[error("{0} does not exist")]
     Missing(WorkPath),

@@ -1,6 +1,7 @@
 //! Listing and searching the files that are not ignored.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -11,7 +12,7 @@ use ignore::overrides::OverrideBuilder;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use tiller_core::path::WorkPath;
 
-use crate::snapshot::is_cache;
+use crate::snapshot::{CACHE_MARKERS, is_cache};
 use crate::text::clipped;
 use crate::{Jail, MAX_TEXT_FILE};
 
@@ -51,10 +52,18 @@ fn walk(jail: &Jail, start: &WorkPath, glob: Option<&str>) -> Result<WalkBuilder
         .require_git(false)
         .parents(jail.root().join(".git").exists() || !start.is_root())
         .filter_entry(move |entry| match entry.file_type() {
-            Some(kind) if kind.is_dir() => entry.file_name() != ".git" && !is_cache(entry.file_name()),
+            Some(kind) if kind.is_dir() => {
+                entry.file_name() != ".git" && !is_cache(entry.file_name()) && !is_built(entry)
+            }
             _ => !globs.matched(entry.path(), false).is_ignore(),
         });
     Ok(walk)
+}
+
+/// Whether a folder is a virtual environment or a build's. They lie near the top, and asking each folder of a large
+/// tree would slow the walk.
+fn is_built(folder: &DirEntry) -> bool {
+    folder.depth() <= 2 && CACHE_MARKERS.iter().any(|marker| folder.path().join(marker).exists())
 }
 
 /// The files beneath `start` that are not ignored, in no order, each with what `pick` makes of it.
@@ -76,6 +85,14 @@ pub fn files<T: Send>(
         })
     });
     Ok(found.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// How many files are not ignored, and the time of the latest change to one, in milliseconds.
+pub fn census(jail: &Jail) -> Result<(usize, i64), SearchError> {
+    // A file that has just gone is not counted.
+    let time = |file: &Path| file.metadata().ok().map(|it| it.ctime() * 1000 + it.ctime_nsec() / 1_000_000);
+    let times = files(jail, &WorkPath::default(), None, time)?;
+    Ok((times.len(), times.iter().map(|(_, time)| *time).max().unwrap_or_default()))
 }
 
 /// The path and the location of an entry that is a regular file.

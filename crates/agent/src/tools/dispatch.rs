@@ -3,9 +3,10 @@
 use tiller_core::event::{Event, Sight};
 use tiller_core::message::{ToolCall, ToolResult};
 use tiller_model::Client;
+use tokio::task::{JoinError, JoinHandle};
 
-use super::page::BYTES_PER_TOKEN;
-use super::{Action, Desk, Outcome, Output, ToolError, action};
+use super::page::{BYTES_PER_TOKEN, weight};
+use super::{Action, Desk, Outcome, Output, ToolError, action, ignored};
 use crate::turn::Turn;
 use crate::{AgentError, Update, secrets};
 
@@ -58,13 +59,32 @@ impl Turn {
         self.answer_looks(looks).await
     }
 
-    async fn answer_looks(
-        &mut self,
-        looks: Vec<(ToolCall, tokio::task::JoinHandle<Outcome>)>,
-    ) -> Result<(), AgentError> {
+    async fn answer_looks(&mut self, looks: Vec<(ToolCall, JoinHandle<Outcome>)>) -> Result<(), AgentError> {
+        let joined = |done: Result<_, JoinError>| done.unwrap_or_else(|error| Err(error.to_string().into()));
+        looks.first().inspect(|(call, _)| self.announce(call));
+        let mut seen = Vec::new();
         for (call, look) in looks {
-            self.announce(&call);
-            let outcome = look.await.unwrap_or_else(|error| Err(ToolError::Refused(error.to_string())));
+            let outcome: Outcome = joined(look.await);
+            seen.push((call, outcome.as_ref().map_or(0, |output| weight(&output.text)), outcome));
+        }
+        // Results that filled their share are taken again, with the room that the others left.
+        let share = self.result_limit;
+        let is_full = |size: usize| size > share / 4 * 3;
+        let full = seen.iter().filter(|(_, size, _)| is_full(*size)).count();
+        let spare: usize =
+            seen.iter().filter(|(_, size, _)| !is_full(*size)).map(|(_, size, _)| share - size).sum();
+        let limit = (share + spare / full.max(1)).min(RESULT_BYTES.1);
+        for (at, (call, size, mut outcome)) in seen.into_iter().enumerate() {
+            if at > 0 {
+                self.announce(&call);
+            }
+            if limit > share
+                && is_full(size)
+                && let Ok(Action::Look(look)) = parse_call(&call)
+            {
+                let desk = Desk { limit, ..self.desk() };
+                outcome = joined(tokio::task::spawn_blocking(move || look(&desk)).await);
+            }
             self.answer(call, outcome)?;
         }
         Ok(())
@@ -78,7 +98,11 @@ impl Turn {
 
     fn answer(&mut self, call: ToolCall, outcome: Outcome) -> Result<(), AgentError> {
         let Output { text, failed, sight } = match outcome {
-            Ok(output) => output,
+            Ok(output) => {
+                // Only arguments that parse lead to an output.
+                let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
+                ignored(&call.name, &arguments).into_iter().fold(output, Output::and)
+            }
             Err(ToolError::Refused(why)) => {
                 Output { text: format!("Error: {why}"), failed: true, sight: None }
             }

@@ -33,6 +33,7 @@ use tiller_core::event::Sight;
 use tiller_core::message::ToolSpec;
 use tiller_core::path::WorkPath;
 use tiller_core::spelling::nearest;
+use tiller_core::units::some_of;
 use tiller_guard::secret::Secrets;
 use tiller_model::Client;
 use tiller_workspace::text::{Text, clipped};
@@ -192,6 +193,7 @@ struct Entry {
     group: &'static str,
     spec: fn() -> ToolSpec,
     parse: fn(Value) -> Result<Action, ToolError>,
+    accepts: fn(Value) -> bool,
 }
 
 /// The first six are advertised. The rest are found through `more`, so the list never changes.
@@ -230,7 +232,8 @@ const CATALOGUE: &[Entry] = &[
 const ADVERTISED: usize = 6;
 
 const fn entry<T: Tool>(group: &'static str) -> Entry {
-    Entry { name: T::NAME, aliases: T::ALIASES, group, spec: spec::<T>, parse: parse::<T> }
+    let accepts = |arguments| T::deserialize(arguments).is_ok();
+    Entry { name: T::NAME, aliases: T::ALIASES, group, spec: spec::<T>, parse: parse::<T>, accepts }
 }
 
 fn advertised() -> Vec<ToolSpec> {
@@ -279,10 +282,35 @@ fn parse<T: Tool>(arguments: Value) -> Result<Action, ToolError> {
     T::deserialize(arguments).map_err(invalid)?.action()
 }
 
+fn entry_named(name: &str) -> Option<&'static Entry> {
+    CATALOGUE
+        .iter()
+        .find(|entry| entry.aliases.iter().chain([&entry.name]).any(|n| n.eq_ignore_ascii_case(name)))
+}
+
+/// Says which of a call's arguments its tool takes no notice of, since the model would believe that they had worked.
+fn ignored(name: &str, arguments: &Value) -> Option<String> {
+    /// These explain a call to a person, and ask for nothing.
+    const REMARKS: [&str; 5] = ["description", "explanation", "instruction", "justification", "reason"];
+    if let (more::More::NAME, Some(inner)) = (name, arguments["name"].as_str())
+        && let Some(note) = ignored(inner, &arguments["arguments"])
+    {
+        return Some(note);
+    }
+    let entry = entry_named(name)?;
+    // No parameter takes a list of tables, so a key that can hold one is not read, under any of its names.
+    let is_unread = |key: &&String| {
+        let mut probe = arguments.clone();
+        probe[key] = json!([{}]);
+        (entry.accepts)(probe)
+    };
+    let keys = arguments.as_object()?.keys().filter(|key| !REMARKS.contains(&key.as_str()));
+    let keys = some_of(keys.take(16).filter(is_unread));
+    (!keys.is_empty()).then(|| format!("Ignored: {keys}. The call is {}", signature(&(entry.spec)())))
+}
+
 fn action(name: &str, arguments: Value) -> Result<Action, ToolError> {
-    let answers_to =
-        |entry: &&Entry| entry.aliases.iter().chain([&entry.name]).any(|n| n.eq_ignore_ascii_case(name));
-    if let Some(entry) = CATALOGUE.iter().find(answers_to) {
+    if let Some(entry) = entry_named(name) {
         return (entry.parse)(arguments);
     }
     let name = name.to_owned();

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tiller_workspace::MAX_TEXT_FILE;
-use tiller_workspace::search::{MAX_MATCHES, search};
+use tiller_workspace::search::{MAX_MATCHES, files, search};
 use tiller_workspace::text::clipped;
 
-use super::{Action, Desk, Outcome, Tool, ToolError};
+use super::{Action, Desk, Outcome, Output, Tool, ToolError};
 
 const MAX_SHOWN: usize = 100;
 const MAX_LINE_BYTES: usize = 240;
@@ -57,6 +57,14 @@ impl Search {
         }
         if shown == 0 {
             text += "No match in the files that are not ignored.";
+            if self.pattern.contains('\n') || found.literal && self.pattern.contains("\\n") {
+                return Ok(Output::from(text).and("A pattern cannot span lines; search for one of them."));
+            }
+            let any =
+                |glob| files(&desk.jail, &start, Some(glob), |_| Some(())).is_ok_and(|all| !all.is_empty());
+            if glob.is_some_and(|glob| !any(glob)) {
+                return Ok(Output::from(text).and("No file matches the glob."));
+            }
         } else if shown < found.count {
             let total = if found.count < MAX_MATCHES {
                 found.count.to_string()
@@ -65,9 +73,8 @@ impl Search {
             };
             text += &format!("[{shown} of {total} matches. For the rest, narrow the pattern, path or glob.]");
         }
-        if found.literal {
-            text += "\n[The pattern is not a valid regex, so it was taken as plain text.]";
-        }
-        Ok(text.into())
+        let note =
+            found.literal.then_some("The pattern is not a valid regex, so it was taken as plain text.");
+        Ok(note.into_iter().fold(text.into(), Output::and))
     }
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tiller_core::change::Author;
 use tiller_core::units::Span;
+use tiller_project::quoted;
 use tiller_sandbox::{Exit, Finished, Sandbox, SandboxError};
 
 use super::jobs::OUTPUT_PATH;
@@ -21,11 +22,38 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 #[derive(Deserialize, JsonSchema)]
 pub struct Shell {
     #[serde(alias = "cmd")]
-    command: String,
+    #[schemars(with = "String")]
+    command: Script,
+    #[serde(alias = "cwd", alias = "directory")]
+    #[schemars(skip)]
+    workdir: Option<String>,
     /// seconds
     timeout: Option<f64>,
     #[serde(alias = "run_in_background")]
     background: Option<bool>,
+}
+
+/// Some models have learned to give a program and its arguments.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`command` must be a string")]
+enum Script {
+    Text(String),
+    Words(Vec<String>),
+}
+
+impl Script {
+    fn text(self) -> String {
+        match self {
+            Self::Text(text) => text,
+            Self::Words(words) => match &words[..] {
+                [text] => text.clone(),
+                [shell, flag, text] if shell.ends_with("bash") && (flag == "-c" || flag == "-lc") => {
+                    text.clone()
+                }
+                words => Vec::from_iter(words.iter().map(|word| quoted(word))).join(" "),
+            },
+        }
+    }
 }
 
 impl Tool for Shell {
@@ -38,9 +66,18 @@ impl Tool for Shell {
         let timeout = asked.filter(|timeout| !timeout.is_zero()).map(|timeout| timeout.min(MAX_TIMEOUT));
         Ok(Action::Act(Box::new(move |turn| {
             Box::pin(async move {
+                let mut command = self.command.text();
+                if let Some(typed) = self.workdir {
+                    let folder = turn.desk().resolve(&typed)?;
+                    if !turn.jail.root().join(folder.as_path()).is_dir() {
+                        return Err(format!("{typed} is not a folder").into());
+                    } else if !folder.is_root() {
+                        command = format!("cd {}; {command}", quoted(&format!("./{folder}")));
+                    }
+                }
                 match self.background {
-                    Some(true) => turn.start_job(&self.command).await,
-                    _ => Ok(turn.carry_out(Errand { timeout, ..Errand::new(&self.command) }).await?.output),
+                    Some(true) => turn.start_job(&command).await,
+                    _ => Ok(turn.carry_out(Errand { timeout, ..Errand::new(&command) }).await?.output),
                 }
             })
         })))

@@ -62,6 +62,8 @@ fn reach(line: &str) -> Option<(usize, usize)> {
     Some(match text {
         _ if line.starts_with("E ") => (4, 1),
         _ if line.starts_with("___") && line.ends_with("___") => (0, 0),
+        // A Python doctest.
+        _ if matches!(line, "Expected:" | "Expected nothing") => (2, 5),
         _ if starts_with_any(line, &["error: test ", "error: doctest ", "error: could not", "FAIL\t"]) => {
             (0, 0)
         }

@@ -144,6 +144,13 @@ fn an_excerpt_is_short_and_falls_back_to_the_last_lines() {
     assert!(excerpt.len() <= 3000 && excerpt.ends_with("outputs differ\n"));
 }
 
+#[test]
+fn a_doctests_excerpt_holds_both_values() {
+    let example = "067     >>> size(3000)\nExpected:\n    '2.9 KiB'\nGot:\n    '3.0 KiB'\n";
+    let output = format!("___ [doctest] size ___\n{}{example}", "060 More of the docstring.\n".repeat(9));
+    assert!(read(1, &output).excerpt.ends_with(example));
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

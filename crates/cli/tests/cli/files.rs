@@ -206,6 +206,58 @@ fn other_agents_names_work() {
 }
 
 #[test]
+fn other_agents_arguments_work_or_are_said_to_be_ignored() {
+    let project = Project::empty().with("sub dir/a.txt", "a\nb\nc\nd\n").with("at:2", "whole\n");
+    let path = "sub dir/a.txt";
+    let cases = [
+        (call("read", json!({"path": path, "start_line": 3, "end_line": -1})), "3|c\n4|d\n"),
+        (call("read", json!({"path": path, "offset": -1, "description": "The end"})), "4|d\n"),
+        (read(format!("{path}:4:1")), "4|d\n"),
+        (read("at:2"), "1|whole\n"),
+        (call("shell", json!({"command": ["bash", "-lc", "ls | cat"], "workdir": "sub dir"})), "a.txt"),
+        (call("shell", json!({"command": ["echo", "a  $b"]})), "a  $b"),
+        (
+            call("search", json!({"query": "^d", "-A": 2})),
+            "sub dir/a.txt:4:d\n[Ignored: -A. The call is search(pattern: string, path?: string, glob?: string)]",
+        ),
+        (
+            call("more", json!({"name": "glob", "arguments": {"pattern": "at*", "sort": true}})),
+            "at:2\n[Ignored: sort. The call is glob(pattern: string, path?: string)]",
+        ),
+    ];
+    let (steps, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
+    assert_eq!(results(&project, steps), expected);
+}
+
+#[test]
+fn a_search_passes_over_a_virtual_environment_and_says_why_it_found_nothing() {
+    let project = Project::empty().with(".venv/pyvenv.cfg", "").with(".venv/lib/b.py", "needle");
+    let steps = [
+        json!({"pattern": "needle"}),
+        json!({"pattern": "needle", "path": ".venv"}),
+        json!({"pattern": "needle", "glob": "*.js"}),
+        json!({"pattern": "needle\\nthread"}),
+    ];
+
+    let answers = results(&project.with("a.py", "needle\nthread"), steps.map(|it| call("search", it)));
+
+    assert_eq!(answers[..2], ["a.py:1:needle\n", ".venv/lib/b.py:1:needle\n"]);
+    assert_has(&answers[2], "No file matches the glob");
+    assert_has(&answers[3], "cannot span lines");
+}
+
+#[test]
+fn a_long_file_gets_the_room_that_short_results_leave() {
+    let project = Project::empty().with("long.txt", "a line of text\n".repeat(300)).with("short.txt", "a");
+    let paths = ["short.txt", "long.txt", "short.txt", "short.txt", "short.txt", "short.txt"];
+    let model = Model::scripted([together(paths.map(read))]).with_window(32_768);
+
+    project.run(&model);
+
+    assert!(model.results()[1].ends_with("300|a line of text\n"));
+}
+
+#[test]
 fn a_read_after_an_edit_in_one_reply_sees_the_edit() {
     let project = Project::empty().with("a.txt", "one");
     let answers = results(&project, [together([read("a.txt"), edit("a.txt", "one", "two"), read("a.txt")])]);

@@ -243,3 +243,10 @@ fn test_runs_the_check_by_hand() {
     assert_eq!((failing.code, &failing.result["tests"]["failed"]), (70, &json!(1)));
     Project::empty().tiller(&["test"]).refused(64, "--check");
 }
+
+#[test]
+fn a_check_that_cannot_run_names_the_projects_own() {
+    let (project, model) = (Project::with_a_bug(), Model::scripted([edit("calc.py", "a - b", "a + b")]));
+    let turn = project.turn(&model, &["run", "fix", "--check", "no-such-runner"]);
+    turn.unverified("To use the project's, pass --check 'python3 -m ");
+}

@@ -48,6 +48,7 @@ fn commands_are_confined_by_default_on_both_linux_paths() {
         assert_has(&results[2], if namespaces { "Read-only file system" } else { "was put back" });
         assert_lacks(&results[3], "hello");
         assert_has(&results[3], "--network port:");
+        assert_has(&results[3], "Only the user can change that");
     }
 }
 

@@ -19,7 +19,7 @@ use crate::text::Text;
 pub enum EditError {
     #[error("it is a binary file")]
     Binary,
-    #[error("`old` is empty; give the text to replace, or use write for a whole file")]
+    #[error("`old` is empty; to add text, give the lines beside it as `old` and repeat them in `new`")]
     EmptyOld,
     #[error("the edit changes nothing; `new` must differ from the text that is there")]
     NoChange,
