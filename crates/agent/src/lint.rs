@@ -1,15 +1,26 @@
-//! Running a project's linters for a person, outside any turn.
+//! Running a project's linters for a person.
+
+use std::rc::Rc;
 
 use serde::Serialize;
+use tiller_core::change::{Author, Change};
+use tiller_core::event::Event;
+use tiller_core::outcome::{Intent, Outcome};
 use tiller_core::path::WorkPath;
+use tiller_core::units::some_of;
 use tiller_project::{Job, Linter, linters};
 use tiller_sandbox::{Exit, Sandbox};
 use tiller_workspace::Jail;
+use tiller_workspace::snapshot::Snapshots;
 use tiller_workspace::text::clipped;
 
 use crate::commands::{self, Reach};
-use crate::{AgentError, Host};
+use crate::journal::Journal;
+use crate::proof::{Doubt, Verdict};
+use crate::{AgentError, Host, recover};
 
+/// What the record names as having done the work of a [`fix`]. Its sessions hold no conversation to go on with.
+pub const EXECUTOR: &str = "lint";
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
 #[derive(Serialize)]
@@ -27,6 +38,26 @@ pub enum LintStatus {
     Failed,
     TimedOut,
     CouldNotRun,
+}
+
+/// Mends and formats. What that changes is recorded as a turn, in a session of its own, so that it can be undone.
+pub async fn fix(host: &Rc<Host>, jail: &Jail, paths: &[WorkPath]) -> Result<Vec<Linted>, AgentError> {
+    let mut snapshots = Snapshots::open(recover::take_workspace(host)?, host.settings.snapshots.clone())?;
+    snapshots.begin(paths.iter().filter(|path| jail.open(path).is_ok()).cloned())?;
+    let captured = Event::Captured { snapshot: snapshots.id(), uncaptured: Vec::new() };
+    let linted = lint(host, jail, Job::Fix, paths).await;
+    let changes = snapshots.rescan()?;
+    if changes.iter().any(Change::touches_file) {
+        let mut journal = Journal::open(host, &host.store.create_session(&host.workspace, EXECUTOR)?.id)?;
+        let prompt = "tiller lint --fix".into();
+        journal.record(Event::TurnStarted { prompt, intent: Intent::Work, check: None, continues: false })?;
+        journal.record(captured)?;
+        journal.record(Event::Changed { by: Author::Command, changes })?;
+        let reason = Verdict::Unverified(Doubt::Skipped).reason(Intent::Work);
+        let changed = journal.end_turn(Outcome::Unverified, reason, journal.changed(), None)?.changed;
+        host.notice(&format!("changed {}; `tiller undo` takes that back", some_of(changed)));
+    }
+    linted
 }
 
 /// Runs each linter that applies to `paths` in the sandbox, since its settings can be code.

@@ -120,7 +120,7 @@ fn with_context(
         let line = progress.clone();
         let ask = move |question| {
             line.lines([]);
-            question::ask(question).boxed_local()
+            question::ask(question, line.last_reply.take()).boxed_local()
         };
         let can_ask = !options.no_input && question::has_terminal();
         let front = Front {

@@ -1,6 +1,6 @@
 //! Showing work as it happens: text on stderr, or events on stdout.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
 
 use serde_json::json;
@@ -27,6 +27,8 @@ pub struct Progress {
     had_output: Cell<bool>,
     /// The thousandths of a download that the bar shows.
     downloaded: Cell<u64>,
+    /// The text of the latest reply that was shown.
+    pub last_reply: RefCell<String>,
     stopper: watch::Sender<bool>,
 }
 
@@ -51,6 +53,7 @@ impl Progress {
             in_turn: Cell::new(false),
             had_output: Cell::new(false),
             downloaded: Cell::new(0),
+            last_reply: RefCell::default(),
             stopper,
         }
     }
@@ -92,7 +95,11 @@ impl Progress {
             Event::ToolAnswered { result, .. } => self.lines(words::result(result, self.had_output.get())),
             Event::Checked { report, subject, .. } => self.lines(words::checked(*subject, report)),
             Event::Compacted { summary, .. } => self.lines([words::compacted(summary.is_some())]),
-            Event::Replied { .. } | Event::TurnEnded { .. } => self.lines([]),
+            Event::Replied { reply, .. } => {
+                self.last_reply.replace(reply.text.clone());
+                self.lines([]);
+            }
+            Event::TurnEnded { .. } => self.lines([]),
             _ => {}
         }
     }

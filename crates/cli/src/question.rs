@@ -7,7 +7,7 @@ use rustix::fs::{FileType, fstat};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
 use tiller_agent::{Answer, Question};
 use tiller_show::question::{Asked, Choice};
-use tiller_show::{BOLD, Brush, DIM, Line, PLAIN, patch};
+use tiller_show::{Brush, DIM, Line, PLAIN, patch};
 
 use crate::screen;
 
@@ -20,12 +20,12 @@ pub fn has_terminal() -> bool {
     io::stderr().is_terminal() && (io::stdin().is_terminal() || !is_device()) && File::open(TERMINAL).is_ok()
 }
 
-pub async fn ask(question: Question) -> Answer {
+pub async fn ask(question: Question, last_reply: String) -> Answer {
     let enter = matches!(question, Question::Confirm(_)).then_some('n');
-    let Asked { patch, plan, subject, question, choices } = question.into();
+    let asked = Asked::from(question);
+    let plan = asked.unseen_plan(&last_reply).map(|plan| Line::each(PLAIN, plan));
+    let Asked { patch, subject, question, choices, .. } = asked;
     let patch = patch::numbered(&patch.unwrap_or_default()).into_iter().map(|line| line.indented(2));
-    let plan = plan
-        .map(|plan| [vec![Line::default(), Line::of(BOLD, "The plan")], Line::each(PLAIN, &plan)].concat());
     let shown = patch.chain(plan.into_iter().flatten()).chain(subject).chain([question]);
     // A terminal that cannot be read has given no consent.
     match choose(shown, &choices, enter).await.map(|choice| choice.answer.clone()) {

@@ -73,6 +73,16 @@ pub(crate) struct Which {
 impl Which {
     /// The session named, or else the folder's latest that `suits`, or else its latest.
     pub fn find(&self, store: &Store, suits: impl Fn(&Ledger) -> bool) -> Result<Session, Error> {
+        self.find_among(store, |_| true, suits)
+    }
+
+    /// The same, where only some of the folder's sessions count.
+    pub fn find_among(
+        &self,
+        store: &Store,
+        counts: fn(&Session) -> bool,
+        suits: impl Fn(&Ledger) -> bool,
+    ) -> Result<Session, Error> {
         if let Some(prefix) = &self.session {
             return Ok(store.find_session(prefix)?);
         }
@@ -80,6 +90,7 @@ impl Which {
         // Like git, these commands work from a subfolder too.
         for folder in here.ancestors() {
             let mut sessions = store.sessions_in(folder)?;
+            sessions.retain(counts);
             for (at, session) in sessions.iter().enumerate() {
                 if suits(&ledger(store, session)?) {
                     return Ok(sessions.swap_remove(at));
@@ -95,6 +106,10 @@ impl Which {
         let error = Error::new(Code::UnknownId, format!("no session has worked in {}", here.display()));
         Err(error.hint("start one with `tiller run TASK`"))
     }
+}
+
+pub(crate) fn can_be_resumed(session: &Session) -> bool {
+    session.executor != tiller_agent::lint::EXECUTOR
 }
 
 pub(crate) fn ledger(store: &Store, session: &Session) -> Result<Ledger, Error> {

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde::Serialize;
-use tiller_agent::lint::{LintStatus, Linted, lint};
+use tiller_agent::lint::{LintStatus, Linted, fix, lint};
 use tiller_core::path::WorkPath;
 use tiller_project::{Job, LINTERS};
 use tiller_workspace::Jail;
@@ -45,7 +45,10 @@ impl Operation for Lint {
         };
         let mut paths = self.paths.iter().map(existing).collect::<Result<Vec<_>, _>>()?;
         paths.extend(self.paths.is_empty().then(WorkPath::default));
-        let linters = lint(&host, &jail, if self.fix { Job::Fix } else { Job::Check }, &paths).await?;
+        let linters = match self.fix {
+            true => fix(&host, &jail, &paths).await?,
+            false => lint(&host, &jail, Job::Check, &paths).await?,
+        };
         if linters.is_empty() {
             let what = if self.paths.is_empty() {
                 "no linter was found"

@@ -297,7 +297,9 @@ impl OpenSession {
     /// The workspace's other sessions, the most recently active first.
     pub fn others(&self) -> Result<Vec<Earlier>, Error> {
         let (host, mut others) = (self.host(), Vec::new());
-        for session in host.store.sessions_in(&host.workspace)? {
+        for session in
+            host.store.sessions_in(&host.workspace)?.into_iter().filter(crate::context::can_be_resumed)
+        {
             if let (Some(first_prompt), Some(at)) = host.store.gist(&session.id)?
                 && Some(&session.id) != self.id().as_ref()
             {
@@ -413,6 +415,13 @@ impl OpenSession {
         let jail = Jail::new(&self.host().workspace)?;
         let list = move || tiller_workspace::search::paths(&jail, MAX_PATHS);
         tokio::task::spawn_blocking(list).await.map_err(Error::failed)
+    }
+
+    /// How many of its files are not ignored, and the time of the latest change to one, in milliseconds.
+    pub async fn census(&self) -> Result<(usize, i64), Error> {
+        let jail = Jail::new(&self.host().workspace)?;
+        let count = move || tiller_workspace::search::census(&jail).map_err(Error::failed);
+        tokio::task::spawn_blocking(count).await.map_err(Error::failed)?
     }
 
     /// Runs the operation of [`TABLE`](crate::TABLE) that has this name, with these arguments.

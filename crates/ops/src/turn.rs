@@ -221,7 +221,9 @@ impl Operation for Resume {
             None => None,
         };
         let store = context.store()?;
-        let session = self.which.find(&store, |ledger| !ledger.turns().is_empty())?;
+        let session = self
+            .which
+            .find_among(&store, crate::context::can_be_resumed, |ledger| !ledger.turns().is_empty())?;
         let unfinished =
             ledger(&store, &session)?.turns().last().filter(|_| prompt.is_none()).map(|turn| turn.intent);
         let order = self.proving.order(unfinished.unwrap_or(Intent::Work), prompt);

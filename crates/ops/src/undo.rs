@@ -60,6 +60,11 @@ impl Output for Restored {
         }
         View::Text(text)
     }
+
+    /// Keeping a file is the person's choice, but having no copy of one is not.
+    fn exit(&self) -> u8 {
+        (!self.restoration.uncaptured.is_empty()).into()
+    }
 }
 
 /// Take back the latest turn's changes, and nobody else's

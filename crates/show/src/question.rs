@@ -22,6 +22,14 @@ pub struct Choice {
     pub answer: Option<Answer>,
 }
 
+impl Asked {
+    /// What the plan holds beyond the reply that the person has just read.
+    pub fn unseen_plan(&self, last_reply: &str) -> Option<&str> {
+        let plan = self.plan.as_deref()?;
+        Some(plan.strip_prefix(last_reply.trim()).unwrap_or(plan).trim()).filter(|rest| !rest.is_empty())
+    }
+}
+
 impl From<Question> for Asked {
     fn from(question: Question) -> Self {
         let (mut always, mut correction, mut diff, mut proposed) = (None, None, None, None);

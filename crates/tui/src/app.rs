@@ -27,6 +27,9 @@ const ECHO: Duration = Duration::from_millis(1);
 /// Nothing is drawn until the window has kept its size for this long.
 const RESIZE_PAUSE: Duration = Duration::from_millis(60);
 
+/// While the person types, the files are looked at this often at most.
+const LOOK_PAUSE: Duration = Duration::from_secs(5);
+
 enum Done {
     /// The one thing that has the session, and that Esc stops.
     Main(Result<(), Error>),
@@ -45,6 +48,7 @@ pub struct App {
     terminal: Option<Terminal>,
     jobs: FuturesUnordered<LocalBoxFuture<'static, Done>>,
     next_frame: Instant,
+    looked_at: Instant,
     is_resized: bool,
     has_focus: bool,
 }
@@ -63,6 +67,7 @@ impl App {
             terminal: Some(Terminal::take()?),
             jobs: FuturesUnordered::new(),
             next_frame: Instant::now(),
+            looked_at: Instant::now(),
             is_resized: false,
             has_focus: true,
         })
@@ -114,6 +119,9 @@ impl App {
         if !self.is_resized {
             self.next_frame = self.next_frame.min(Instant::now() + ECHO);
         }
+        if event == Event::FocusGained || self.looked_at.elapsed() > LOOK_PAUSE {
+            self.look_at_files();
+        }
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key)?,
             Event::Paste(text) => self.paste(&text),
@@ -122,6 +130,14 @@ impl App {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Nothing watches the files between turns, so they are looked at when the person is back.
+    fn look_at_files(&mut self) {
+        if !self.is_busy && self.desk.ui.quietly().footer.can_go_stale() {
+            self.looked_at = Instant::now();
+            self.start_beside(self.desk.clone().look_at_files().boxed_local());
+        }
     }
 
     fn draw(&mut self) -> io::Result<()> {
@@ -190,6 +206,7 @@ impl App {
                 } else {
                     desk.ui.view().hand_back(waiting);
                 }
+                self.look_at_files();
                 if desk.is_cold.take() {
                     self.start_beside(desk.warm().boxed_local());
                 }

@@ -1,6 +1,6 @@
 //! The two rows beneath the draft: what the model is doing with its window, and whether the work is proven.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use tiller_agent::{Fill, Update};
 use tiller_core::change::Author;
@@ -28,6 +28,8 @@ pub enum Proof {
     Judged(Outcome),
     /// By `/test`, which tells whether it passed.
     Tested(bool),
+    /// The person has changed files since either of those.
+    Stale,
 }
 
 #[derive(Default)]
@@ -40,6 +42,8 @@ pub struct Footer {
     pub prices: Option<Prices>,
     pub lacks_check: bool,
     pub proof: Proof,
+    /// When that was found, in milliseconds, and how many files there were.
+    pub basis: (i64, Option<usize>),
     pub checking: Option<Instant>,
     pub spent: Spent,
     window: Option<u64>,
@@ -93,10 +97,26 @@ impl Footer {
             Event::Checked { .. } => self.checking = None,
             Event::Restored { .. } => self.proof = Proof::NotRun,
             Event::TurnEnded { result } if !result.changed.is_empty() => {
-                self.proof = Proof::Judged(result.outcome)
+                self.prove(Proof::Judged(result.outcome))
             }
             Event::TurnEnded { .. } if self.proof == Proof::Pending => self.proof = Proof::NotRun,
             _ => {}
+        }
+    }
+
+    pub fn prove(&mut self, proof: Proof) {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        (self.proof, self.basis) = (proof, (now, None));
+    }
+
+    pub fn can_go_stale(&self) -> bool {
+        matches!(self.proof, Proof::Judged(_) | Proof::Tested(_))
+    }
+
+    /// Holds the proof against the number of files, and the time of the latest change to one.
+    pub fn compare(&mut self, files: usize, changed_at: i64) {
+        if self.can_go_stale() && (changed_at > self.basis.0 || *self.basis.1.get_or_insert(files) != files) {
+            self.proof = Proof::Stale;
         }
     }
 
@@ -158,6 +178,7 @@ impl Footer {
             (_, Proof::Tested(true)) => Line::of(GREEN, "check passed"),
             (_, Proof::Tested(false)) => Line::of(RED, "check failed"),
             _ if self.lacks_check => Line::of(DIM, "no check"),
+            (_, Proof::Stale) => Line::of(YELLOW, "edited since the check"),
             (_, Proof::Pending) => Line::of(YELLOW, "check pending"),
             (_, Proof::NotRun) => Line::of(DIM, "check not run"),
         }

@@ -229,11 +229,8 @@ impl Transcript {
     /// Prints whatever a question is about, whole, so that nothing is approved unseen. What is short
     /// enough to stand beside the question is returned instead.
     pub fn question(&mut self, asked: &Asked) -> Vec<Line> {
-        if let Some(plan) = &asked.plan {
-            let unseen = plan.strip_prefix(&self.last_reply).unwrap_or(plan).trim();
-            if !unseen.is_empty() {
-                self.say(markdown::lines(unseen, self.width));
-            }
+        if let Some(unseen) = asked.unseen_plan(&self.last_reply) {
+            self.say(markdown::lines(unseen, self.width));
         }
         if let Some(text) = &asked.patch {
             self.asked_about = patch::numbered(text);

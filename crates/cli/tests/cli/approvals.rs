@@ -50,7 +50,8 @@ fn the_plan_comes_before_the_first_change() {
     ]);
     let mut terminal = Terminal::start(project.launcher(&model, &["run", "fix add"]));
 
-    terminal.sees("The plan").sees("Make add add.").sees("[y]");
+    terminal.sees("Make add add.").sees("Carry it out?").sees("[y]");
+    assert_eq!(terminal.screen().matches("Make add add.").count(), 1);
     assert_has(&project.text("calc.py"), "a - b");
     assert!(!project.has("tried"));
 

@@ -32,6 +32,19 @@ fn lint_reports_and_then_mends() {
 }
 
 #[test]
+fn a_fix_can_be_undone_and_is_not_what_resume_goes_on_with() {
+    let (project, model) = (rust(), Model::scripted([]));
+    let session = project.run(&model).result["session"].clone();
+
+    assert_has(&project.plainly(&["lint", "--fix"]).succeeds().stderr, "changed src/lib.rs; `tiller undo`");
+
+    assert_has(&project.plainly(&["diff"]).stdout, "+pub fn one() -> u8 {");
+    assert_eq!(project.turn(&model, &["resume"]).result["session"], session);
+    assert_eq!(project.tiller(&["undo"]).succeeds().list("restored"), ["src/lib.rs"]);
+    assert_eq!(project.text("src/lib.rs"), UNTIDY);
+}
+
+#[test]
 fn no_linter_a_missing_one_and_a_wrong_path_are_no_pass() {
     Project::with_passing_tests().tiller(&["lint"]).refused(64, "no linter was found");
     rust().tiller(&["lint", "nowhere"]).refused(64, "nowhere does not exist");

@@ -102,6 +102,7 @@ fn what_cannot_be_captured_is_reported_before_the_first_change() {
     );
     let undo = project.tiller(&["undo"]);
     assert_eq!((undo.list("restored"), undo.list("uncaptured")), (vec!["a.txt"], vec!["dataset.bin"]));
+    assert_eq!(undo.code, 1);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod symbol;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -25,6 +26,8 @@ use crate::outline::{self, Reading};
 use crate::{Definition, Language, MAX_SOURCE};
 
 const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;";
+/// The extension of the link that lies beside each index, and leads to its workspace.
+const LINK: &str = "workspace";
 
 #[derive(Debug, thiserror::Error)]
 pub enum IndexError {
@@ -55,6 +58,10 @@ impl<'a> Index<'a> {
     pub fn open(jail: &'a Jail, data: &Path, hidden: &[PathBuf]) -> Result<Self, IndexError> {
         let path = data.join("index").join(key(jail.root())).with_extension("db");
         let db = database::open(&path, PRAGMAS, &[include_str!("schema.sql")])?;
+        // The link is there already, except at the first opening, when the others are swept.
+        if std::os::unix::fs::symlink(jail.root(), path.with_extension(LINK)).is_ok() {
+            sweep(&data.join("index"));
+        }
         let mut index = Self { jail, db, path, parsed: 0, pending: 0 };
         index.refresh(hidden)?;
         Ok(index)
@@ -79,6 +86,19 @@ impl<'a> Index<'a> {
     ) -> Result<Vec<T>, StoreError> {
         let query = || self.db.prepare(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>();
         query().map_err(StoreError::at(&self.path))
+    }
+}
+
+/// Removes the indexes of workspaces that are gone. Whatever cannot be removed is tried again with the next.
+fn sweep(folder: &Path) {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_dangling = |path: &PathBuf| {
+        path.extension().is_some_and(|it| it == LINK) && path.try_exists().is_ok_and(|exists| !exists)
+    };
+    for link in paths.filter(is_dangling) {
+        for extension in ["db", "db-wal", "db-shm", LINK] {
+            drop(fs::remove_file(link.with_extension(extension)));
+        }
     }
 }
 

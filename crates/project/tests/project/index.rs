@@ -32,6 +32,22 @@ fn a_symbol_is_found_in_code_and_not_in_comments_strings_or_ignored_files() {
 }
 
 #[test]
+fn a_new_index_sweeps_away_those_of_workspaces_that_are_gone() {
+    let (kept, gone, new) = (harbour(), harbour(), harbour());
+    let data = kept.scratch.path().join("data");
+    let open = |folder: &Folder| tiller_project::Index::open(&folder.jail, &data, &[]).unwrap().parsed;
+    let files = || fs::read_dir(data.join("index")).unwrap().count();
+    assert_eq!([open(&kept), open(&gone)], [3, 3]);
+    let (for_two, name) = (files(), tiller_workspace::key(gone.jail.root()));
+    drop(gone);
+
+    open(&new);
+
+    assert_eq!(files(), for_two);
+    assert!(!data.join("index").join(name).with_extension("db").exists());
+}
+
+#[test]
 fn a_name_is_never_taken_for_a_query() {
     let folder = harbour();
     for name in ["", "\"", "Boat\" OR \"x", "NOT", "^", "B*", "é\u{0}"] {

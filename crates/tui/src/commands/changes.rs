@@ -34,7 +34,7 @@ pub async fn test(desk: Rc<Desk>, command: String) -> Result<(), Error> {
     }
     view.transcript.add(words::checked(Subject::Work, &report));
     if given.is_none() {
-        view.footer.proof = Proof::Tested(passed);
+        view.footer.prove(Proof::Tested(passed));
     }
     Ok(())
 }

@@ -89,6 +89,18 @@ impl Desk {
         if self.session.host().settings.terminal.warm_up { self.session.warm().await } else { Ok(()) }
     }
 
+    /// Finds out whether the files are still those that the footer speaks of.
+    pub async fn look_at_files(self: Rc<Self>) -> Result<(), Error> {
+        let basis = self.ui.quietly().footer.basis.0;
+        let (files, changed_at) = self.session.census().await?;
+        let footer = &mut self.ui.view().footer;
+        // Another check may have ended meanwhile.
+        if footer.basis.0 == basis {
+            footer.compare(files, changed_at);
+        }
+        Ok(())
+    }
+
     /// Shows the session that the person has just moved to.
     pub fn show_session(&self, heading: &str) -> Result<(), Error> {
         let (events, mut view) = (self.session.history()?, self.ui.view());
@@ -100,6 +112,9 @@ impl Desk {
         view.transcript.replay(&events);
         (view.footer.spent, view.footer.proof) = (Spent::default(), Default::default());
         events.iter().for_each(|(_, event)| view.footer.event(event));
+        if let Some(id) = self.session.id() {
+            view.footer.basis.0 = self.session.host().store.gist(&id)?.1.unwrap_or_default();
+        }
         view.footer.mode = self.session.mode();
         self.is_cold.set(true);
         Ok(())

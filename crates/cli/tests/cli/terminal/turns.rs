@@ -34,6 +34,21 @@ fn a_turn_shows_its_calls_its_diff_and_its_outcome() {
 }
 
 #[test]
+fn the_footer_stops_saying_verified_when_the_person_changes_a_file() {
+    const FOCUS: &str = "\x1b[I";
+    let (project, model) = (Project::with_a_bug(), Model::scripted([edit("calc.py", "a - b", "a + b")]));
+    let mut terminal = open(&project, &model, &["fix add"]);
+    terminal.rests_at("changed: calc.py").enters("!python3 -m unittest").rests_at("OK").shows("✓ verified");
+
+    project.save("calc.py", CALC.replace("* 2", "+ a"));
+    terminal.types(FOCUS).shows("edited since the check");
+
+    terminal.enters("/test").rests_at("2 of 2").shows("· check passed");
+    terminal.enters("!rm test_calc.py").shows("edited since the check").enters("/exit").exit();
+    open(&project, &model, &["--continue"]).shows("edited since the check");
+}
+
+#[test]
 fn an_approval_shows_the_diff_and_takes_one_key() {
     let project = Project::empty().with("a.txt", "old\n");
     let model = Model::scripted([edit("a.txt", "old", "wrong"), edit("a.txt", "old", "right")]);
