@@ -156,7 +156,17 @@ pub(crate) fn git(
     function: &str,
     arguments: impl IntoIterator<Item: AsRef<OsStr>>,
 ) -> Result<Vec<u8>, WorkspaceError> {
-    let script = [GIT_PRELUDE, include_str!("worktree.sh"), include_str!("merge.sh"), "\"$@\""].join("\n");
+    call(concat!(include_str!("worktree.sh"), include_str!("merge.sh")), folder, function, arguments)
+}
+
+/// The same for any bash `functions` that run git.
+pub fn call(
+    functions: &str,
+    folder: &Path,
+    function: &str,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+) -> Result<Vec<u8>, WorkspaceError> {
+    let script = [GIT_PRELUDE, functions, "\"$@\""].join("\n");
     let mut variables = environment::all();
     // A command that was started from a git hook has these, and they name another repository.
     variables.retain(|name, _| !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().any(|it| name == it));
@@ -175,7 +185,8 @@ pub(crate) fn line(bytes: Vec<u8>) -> String {
     String::from_utf8_lossy(&bytes).trim().into()
 }
 
-pub(crate) fn paths(listing: &[u8]) -> impl Iterator<Item = &Path> {
+/// The paths in what git printed with `-z`.
+pub fn paths(listing: &[u8]) -> impl Iterator<Item = &Path> {
     let named = listing.split_str("\0").filter(|path| !path.is_empty());
     named.map(|path| Path::new(OsStr::from_bytes(path.strip_suffix(b"/").unwrap_or(path))))
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tiller_check::{Original, original_tests};
 use tiller_core::settings::Layer;
+use tiller_workspace::worktree::paths;
 
 use super::scratch::script;
 use super::suite::Suite;
@@ -37,7 +38,7 @@ pub fn suite(context: &Context, given: &Path, flags: &Layer) -> Result<Suite, Er
         return Err(at(&folder)("no small commit both speaks of a fix and changes code and tests"));
     }
     // Every checkout of the repository has the fixes.
-    hidden.extend(paths(&script(&folder, "checkouts", [""; 0])?));
+    hidden.extend(paths(&script(&folder, "checkouts", [""; 0])?).map(PathBuf::from));
     hidden.push(folder.clone());
     let shared = DEPENDENCIES.iter().map(|name| folder.join(name)).filter(|path| path.is_dir()).collect();
     Ok(Suite { name: folder.display().to_string(), tasks, hidden, shared })
@@ -46,14 +47,7 @@ pub fn suite(context: &Context, given: &Path, flags: &Layer) -> Result<Suite, Er
 /// The folders of the repository that `folder` is in, if it is in one.
 pub fn git_folders(folder: &Path) -> Vec<PathBuf> {
     // Git fails outside a repository.
-    paths(&script(folder, "git_folder", [""; 0]).unwrap_or_default()).collect()
-}
-
-fn paths(listing: &[u8]) -> impl Iterator<Item = PathBuf> {
-    listing
-        .split(|byte| *byte == 0)
-        .filter(|path| !path.is_empty())
-        .map(|path| OsStr::from_bytes(path).into())
+    paths(&script(folder, "git_folder", [""; 0]).unwrap_or_default()).map(PathBuf::from).collect()
 }
 
 /// `None` unless the commit is small, and changes both code and tests.

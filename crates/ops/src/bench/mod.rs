@@ -102,6 +102,11 @@ impl Operation for Bench {
         };
         match work.await {
             Err(error) if error.code == Code::Interrupted => report.interrupted = true,
+            // Hours of figures are worth more than a clean error.
+            Err(error) if !report.scores.is_empty() => {
+                context.notice(&error.message);
+                report.interrupted = true;
+            }
             done => done?,
         }
         if report.tasks.is_empty() && !report.interrupted && !self.validate {

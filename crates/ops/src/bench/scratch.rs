@@ -3,11 +3,10 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use tiller_check::{Original, original_tests};
 use tiller_workspace::snapshot::CACHES;
-use tiller_workspace::{GIT_PRELUDE, Jail};
+use tiller_workspace::{Jail, worktree};
 
 use super::task::{File, Files, Task};
 use crate::Error;
@@ -114,12 +113,5 @@ pub fn script(
     function: &str,
     arguments: impl IntoIterator<Item: AsRef<OsStr>>,
 ) -> Result<Vec<u8>, Error> {
-    let script = [GIT_PRELUDE, include_str!("scratch.sh"), "\"$@\""].join("\n");
-    let mut bash = Command::new("bash");
-    bash.args(["-c", &script, "tiller", function]).args(arguments);
-    let output = bash.current_dir(folder).stdin(Stdio::null()).output().map_err(Error::failed)?;
-    match output.status.success() {
-        true => Ok(output.stdout),
-        false => Err(Error::failed(String::from_utf8_lossy(&output.stderr).trim())),
-    }
+    Ok(worktree::call(include_str!("scratch.sh"), folder, function, arguments)?)
 }

@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # The git side of a benchmark. It follows git.sh, and one function is called.
 set -o pipefail
-# A command that was started from a git hook has these, and they name another repository.
-unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
 
 # git_folder prints where the repository keeps its history.
 git_folder() {
