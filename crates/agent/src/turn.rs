@@ -255,6 +255,10 @@ impl Turn {
             (Verdict::Unverified(Doubt::CouldNotRun(_)), _) => {
                 aftermath = other_check(&host, check.as_deref())
             }
+            (Verdict::Unchanged, _) if order.intent == Intent::Work && has_unproven(&journal.ledger) => {
+                aftermath =
+                    ". The session's earlier changes are not verified; `tiller test` runs the check".into();
+            }
             _ if !order.last => {}
             (Verdict::Failed(failure), Some(files)) if failure.broke_the_check() && !changed.is_empty() => {
                 aftermath = roll_back(files, &mut journal);
@@ -297,6 +301,10 @@ pub(crate) fn session_check(
             .map(Some)
             .ok_or(AgentError::MaskedCheck),
     }
+}
+
+fn has_unproven(ledger: &Ledger) -> bool {
+    ledger.unproven().iter().any(|change| change.touches_file())
 }
 
 /// Names the check that a new session would get, if it is another, as after a virtual environment has been made.

@@ -249,4 +249,5 @@ fn a_check_that_cannot_run_names_the_projects_own() {
     let (project, model) = (Project::with_a_bug(), Model::scripted([edit("calc.py", "a - b", "a + b")]));
     let turn = project.turn(&model, &["run", "fix", "--check", "no-such-runner"]);
     turn.unverified("To use the project's, pass --check 'python3 -m ");
+    project.turn(&model, &["resume", "is it done?"]).ends("unchanged", 1, "earlier changes are not verified");
 }
