@@ -110,7 +110,7 @@ fn graft(mut group: Command, left: &'static str, entry: &Entry) -> Command {
 
 fn leaf(name: &'static str, entry: &Entry) -> Command {
     let command = help::with_example((entry.describe)(Command::new(name)), entry.about.example);
-    let events = Arg::new("events").long("events").action(ArgAction::SetTrue);
+    let events = Arg::new("events").long("events").action(ArgAction::SetTrue).help_heading(None::<&str>);
     if entry.about.streams {
         command.arg(events.help("Stream each event to stdout, as a line of JSON"))
     } else {

@@ -83,7 +83,7 @@ impl Progress {
             Update::Output(text) if self.in_turn.get() => self.glimpse(text),
             Update::Output(text) => self.stream(Cursor::Text, text),
             Update::Patch(patch) => self.patch(patch),
-            Update::Phase(text) => self.lines([words::phase(text)]),
+            Update::Phase(text) => self.lines(words::phase(text)),
             Update::Download { done, total } => self.download(done, total),
             Update::Notice(_) | Update::Asking { .. } | Update::Composing | Update::Compacting => {}
         }

@@ -3,7 +3,7 @@
 use clap::Args;
 use tiller_core::settings::{Grant, Layer};
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub(crate) struct Confinement {
     /// Let commands reach `registries`, a `port:N` on this machine, or `all`; may be repeated
     #[arg(long, value_name = "GRANT", value_delimiter = ',')]

@@ -45,6 +45,12 @@ pub(crate) struct Folder {
     workspace: Option<PathBuf>,
 }
 
+impl From<&Path> for Folder {
+    fn from(folder: &Path) -> Self {
+        Self { workspace: Some(folder.into()) }
+    }
+}
+
 impl Folder {
     pub fn given(&self) -> &Path {
         self.workspace.as_deref().unwrap_or(Path::new("."))
@@ -163,6 +169,25 @@ impl Context {
 
     pub(crate) fn notice(&self, text: &str) {
         self.front.show(Update::Notice(text));
+    }
+
+    /// The same, but its front end is shown only the updates that pass.
+    pub(crate) fn showing(&self, passes: impl Fn(&Update<'_>) -> bool + 'static) -> Self {
+        let outer = self.front.show.clone();
+        let show = Rc::new(move |update: Update<'_>| {
+            if passes(&update) {
+                outer(update)
+            }
+        });
+        Self { front: Front { show, ..self.front.clone() }, ..self.clone() }
+    }
+
+    /// The same, for what must still be done after an interrupt.
+    pub(crate) fn calm(&self) -> Self {
+        Self {
+            front: Front { stop: tokio::sync::watch::channel(false).1, ..self.front.clone() },
+            ..self.clone()
+        }
     }
 
     pub(crate) fn phase(&self, text: &str) {

@@ -4,7 +4,9 @@
 mod access;
 mod account;
 pub mod api;
+mod attempts;
 mod audit;
+mod batch;
 mod bench;
 mod build;
 mod config;
@@ -12,7 +14,9 @@ mod confinement;
 mod confirm;
 mod connect;
 mod connection;
+mod consult;
 mod context;
+mod crew;
 mod dashboard;
 mod diff;
 mod doctor;
@@ -33,8 +37,10 @@ mod node;
 mod open;
 mod operation;
 mod places;
+mod player;
 mod receipt;
 mod record;
+mod review;
 pub mod rpc;
 mod serve;
 mod served;
@@ -42,6 +48,7 @@ mod settings;
 mod share;
 mod skills;
 mod status;
+mod team;
 mod test;
 mod toolboxes;
 mod tools;
@@ -76,6 +83,7 @@ pub const TABLE: &[Entry] = &[
     entry::<undo::Redo>(),
     entry::<test::Test>(),
     entry::<lint::Lint>(),
+    entry::<review::command::Command>(),
     entry::<init::Init>(),
     entry::<tools::List>(),
     entry::<tools::Verify>(),
@@ -89,6 +97,7 @@ pub const TABLE: &[Entry] = &[
     entry::<record::outline::Outline>(),
     entry::<record::replay::Replay>(),
     entry::<record::spans::OfSession>(),
+    entry::<record::judge::Judge>(),
     entry::<record::session::Delete>(),
     entry::<record::metrics::Last>(),
     entry::<record::metrics::Summary>(),
@@ -111,6 +120,7 @@ pub const TABLE: &[Entry] = &[
     entry::<memory::commands::Search>(),
     entry::<memory::commands::Recall>(),
     entry::<memory::commands::Forget>(),
+    entry::<memory::distill::Distill>(),
     entry::<memory::embed::Index>(),
     entry::<model::List>(),
     entry::<model::Use>(),
@@ -165,6 +175,7 @@ pub const TABLE: &[Entry] = &[
     entry::<fleet::control::Rename>(),
     entry::<fleet::archive::Archive>(),
     entry::<fleet::adopt::Adopt>(),
+    entry::<batch::Batch>(),
     entry::<fleet::approval::List>(),
     entry::<fleet::approval::Allow>(),
     entry::<fleet::approval::Deny>(),

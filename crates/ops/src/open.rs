@@ -235,8 +235,12 @@ impl OpenSession {
         order: Order,
         intake: Intake<'_>,
     ) -> Result<(TurnResult, Option<String>), Error> {
+        let host = self.host();
+        hold::admit(&host.store, &tiller_store::project_of(&host.workspace), None)?;
         self.start().await?;
-        Ok(self.agent().await?.take_in(order, intake).await?)
+        let taken = self.agent().await?.take_in(order, intake).await;
+        crate::share::after_turn(&host).await;
+        Ok(taken?)
     }
 
     /// Has a local server read the start of the next request while the person types.

@@ -107,6 +107,11 @@ fn own_id(context: &Context, id: &str) -> String {
 }
 
 impl Retry {
+    /// For a part of a command. It has no receipt, but the key decides the id of a session that it creates.
+    pub(crate) fn keyed(key: Option<String>) -> Self {
+        Self { id: key, ..Self::default() }
+    }
+
     /// The id for a new session. A repeat gets the same, and so finds what a try that was killed has left.
     pub(crate) fn session_id(&self) -> SessionId {
         let derived = |id: &String| SessionId(format!("{:.12}", Digest::of(id.as_bytes())));

@@ -3,7 +3,10 @@
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use serde::{Deserialize, Serialize};
+use tiller_agent::Update;
+use tiller_agent::executor::OWN;
 use tiller_agent::turn::Order;
+use tiller_core::event::Event;
 use tiller_core::outcome::{Intent, TurnResult};
 use tiller_core::settings::{Approval, Layer};
 use tiller_core::units::Span;
@@ -13,9 +16,10 @@ use crate::confinement::Confinement;
 use crate::context::{Folder, Which, ledger};
 use crate::open::Place;
 use crate::operation::{Operation, Output, one_of};
-use crate::{About, Context, Error, OpenSession, View};
+use crate::player::{Player, Seat};
+use crate::{About, Context, Error, OpenSession, View, attempts, team};
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct Limits {
     /// When to ask: never (auto), before what is risky (ask), or before every change (paranoid)
     #[arg(long, value_name = "LEVEL", value_parser = one_of::<Approval>(&["auto", "ask", "paranoid"]))]
@@ -46,7 +50,42 @@ pub struct Limits {
 }
 
 impl Limits {
-    fn open(mut self, context: &Context, store: Store, place: Place) -> Result<OpenSession, Error> {
+    /// Those that give another session this one's model and approval level.
+    pub(crate) fn like(session: &OpenSession) -> Self {
+        let (settings, executor) = (&session.host().settings, session.executor());
+        Self {
+            approval: Some(session.controls().level()),
+            model: settings.model.name.clone().filter(|_| executor == OWN),
+            executor: Some(executor),
+            connection: settings.connection.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether they say who does the work.
+    pub(crate) fn names_player(&self) -> bool {
+        self.model.is_some() || self.executor.is_some() || self.connection.is_some()
+    }
+
+    /// The same, with another model or in another seat. A model of the old seat does not go along to the new.
+    pub(crate) fn played_by(self, player: Option<&Player>) -> Self {
+        let Some(Player { model, seat }) = player.cloned() else { return self };
+        match seat {
+            None => Self { model: model.or(self.model), ..self },
+            Some(Seat::Executor(name)) if self.executor.as_deref().unwrap_or(OWN) == name => {
+                Self { model: model.or(self.model), executor: Some(name), ..self }
+            }
+            Some(Seat::Executor(name)) => Self { model, executor: Some(name), connection: None, ..self },
+            Some(Seat::Connection(name)) => Self { model, executor: None, connection: Some(name), ..self },
+        }
+    }
+
+    pub(crate) fn open(
+        mut self,
+        context: &Context,
+        store: Store,
+        place: Place,
+    ) -> Result<OpenSession, Error> {
         // Unlike the setting, the flag changes the mode of a resumed session too.
         let mode = self.mode.take();
         OpenSession::at(context, store, place, self.flags(), mode.as_deref())
@@ -100,6 +139,11 @@ pub(crate) struct Proving {
 }
 
 impl Proving {
+    /// The same, with this check if there is one.
+    pub(crate) fn or_check(self, check: Option<String>) -> Self {
+        if check.is_some() { Self { check, no_check: false, ..self } } else { self }
+    }
+
     pub(crate) fn order(self, intent: Intent, prompt: Option<String>) -> Order {
         let Self { check, no_check, accept_test_changes } = self;
         Order { prompt, intent, check, skip_check: no_check, accept_test_changes, ..Order::of(String::new()) }
@@ -112,6 +156,22 @@ pub struct Turned {
     result: TurnResult,
     #[serde(skip)]
     intent: Intent,
+    #[serde(flatten)]
+    team: Option<team::Teamwork>,
+    #[serde(flatten)]
+    field: Option<attempts::Field>,
+}
+
+impl Turned {
+    fn of(result: TurnResult, intent: Intent) -> Self {
+        Self { result, intent, team: None, field: None }
+    }
+
+    /// The result of several turns. It is in no log, but a stream of events ends with it as with any other.
+    fn summing_up(context: &Context, result: TurnResult) -> Self {
+        context.front.show(Update::Event(&Event::TurnEnded { result: result.clone() }));
+        Self::of(result, Intent::Work)
+    }
 }
 
 impl Output for Turned {
@@ -137,7 +197,7 @@ async fn turn(
     let plan_first = session.controls().level() == Approval::Ask;
     let result = session.turn(Order { plan_first, last: true, ..order }).await;
     session.close().await;
-    Ok(Turned { result: result?, intent })
+    Ok(Turned::of(result?, intent))
 }
 
 /// Work on a task, and prove the result with the project's tests
@@ -151,6 +211,10 @@ pub struct Run {
     proving: Proving,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    roles: team::Roles,
+    #[command(flatten)]
+    contest: attempts::Contest,
 }
 
 impl Operation for Run {
@@ -159,14 +223,23 @@ impl Operation for Run {
 
     async fn run(self, context: &Context) -> Result<Turned, Error> {
         let (workspace, task) = (self.folder.locate()?, context.text(self.task, "task").await?);
-        turn(
-            context,
-            context.store()?,
-            (workspace, None),
-            self.limits,
-            self.proving.order(Intent::Work, Some(task)),
-        )
-        .await
+        let Self { proving, limits, roles, contest, .. } = self;
+        // These two are boxed so that a plain run's future stays small.
+        if roles.team {
+            let (result, team) =
+                Box::pin(team::run(context, &workspace, &task, (roles, proving, limits))).await?;
+            return Ok(Turned { team: Some(team), ..Turned::summing_up(context, result) });
+        }
+        if contest.attempts.is_some() {
+            let terms = (contest, roles.reviewer, proving, limits);
+            let (result, field) = Box::pin(attempts::run(context, &workspace, &task, terms)).await?;
+            return Ok(Turned { field: Some(field), ..Turned::summing_up(context, result) });
+        }
+        if roles.reviewer.is_some() {
+            return Err(Error::usage("a plain run has no reviewer").hint("add --team or --attempts N"));
+        }
+        turn(context, context.store()?, (workspace, None), limits, proving.order(Intent::Work, Some(task)))
+            .await
     }
 }
 

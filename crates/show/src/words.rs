@@ -127,8 +127,11 @@ pub fn checked(subject: Subject, report: &CheckReport) -> Vec<Line> {
     [Line::of(style, report.to_string()).indented(2)].into_iter().chain(names).collect()
 }
 
-pub fn phase(text: &str) -> Line {
-    Line::of(BOLD, format!("▸ {}", plain(text))).hanging(2)
+/// Its first line is a heading for the rest.
+pub fn phase(text: &str) -> Vec<Line> {
+    let (heading, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let rest = Line::each(PLAIN, rest).into_iter().map(|line| line.indented(2));
+    [Line::of(BOLD, format!("▸ {heading}")).hanging(2)].into_iter().chain(rest).collect()
 }
 
 pub fn compacted(summarised: bool) -> Line {

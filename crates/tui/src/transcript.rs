@@ -145,7 +145,7 @@ impl Transcript {
                 );
             }
             Update::Output(text) => self.activity.write(text),
-            Update::Phase(text) => self.say([words::phase(text)]),
+            Update::Phase(text) => self.say(words::phase(text)),
             Update::Patch(text) => {
                 let lines = patch::numbered(text);
                 // The heading is left out of it, since it may say more once the file exists.

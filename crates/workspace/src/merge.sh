@@ -129,8 +129,12 @@ difference() {
 # since REVISION EXCLUSION... is the same for all that the files hold and REVISION does not, untracked ones too.
 since() {
   local base tree objects
-  if pin HEAD >/dev/null; then base=$(git merge-base "$1" HEAD); else base=$(git hash-object -t tree /dev/null); fi ||
-    return
+  if [[ $1 == HEAD ]]; then
+    base=$(or_nothing HEAD)
+  elif ! base=$(git merge-base "$1" HEAD); then
+    echo "$1 and HEAD have no commit in common" >&2
+    return 1
+  fi
   # The objects that this makes stay out of the repository.
   objects=$(git rev-parse --path-format=absolute --git-path objects) && use_temporary_folder || return
   export GIT_ALTERNATE_OBJECT_DIRECTORIES=$objects GIT_OBJECT_DIRECTORY=$temporary

@@ -33,6 +33,7 @@ mod node;
 mod otlp;
 mod outcomes;
 mod patches;
+mod quality;
 mod real;
 mod real_model;
 mod record;

@@ -41,7 +41,7 @@ pub struct Create {
 /// What a session is handed to the node with.
 #[derive(Args)]
 #[group(id = "NodeTerms")]
-pub(super) struct Terms {
+pub(crate) struct Terms {
     /// Start it, and send this as its first prompt; `-` reads it from stdin
     #[arg(long, value_name = "TEXT")]
     pub message: Option<String>,
@@ -59,7 +59,23 @@ pub(super) struct Terms {
     ceilings: Ceilings,
 }
 
+impl Create {
+    /// For a command that creates sessions of its own.
+    pub(crate) fn of(origin: &Path, base: Option<String>, terms: Terms) -> Self {
+        Self { folder: origin.into(), project: None, base, in_place: false, terms }
+    }
+}
+
 impl Terms {
+    pub fn of(name: Option<String>, task: &str, proving: Proving, limits: Limits) -> Self {
+        let (message, role, ceilings) = (Some(task.into()), Role::Worker, Ceilings::default());
+        Self { message, name, role, proving, limits, ceilings }
+    }
+
+    pub fn within(self, ceilings: Ceilings) -> Self {
+        Self { ceilings, ..self }
+    }
+
     /// What the session is to keep, and the agent's view of the folder under those settings.
     pub fn launch(
         self,
@@ -224,6 +240,12 @@ fn branch_off(
         }
         Ok(worktree)
     })
+}
+
+impl Created {
+    pub(crate) fn id(self) -> SessionId {
+        self.0.session
+    }
 }
 
 impl Output for Created {

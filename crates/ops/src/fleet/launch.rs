@@ -24,9 +24,9 @@ pub(crate) struct Launch {
     pub mode: Option<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Limits over the whole session")]
-pub(super) struct Ceilings {
+pub(crate) struct Ceilings {
     /// Time spent working, such as 2h
     #[arg(long, value_name = "DURATION")]
     limit_time: Option<Span>,

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tiller_agent::{Answer, Front, Update};
+use tiller_agent::{Answer, Update};
 use tiller_core::change::Author;
 use tiller_core::event::Event;
 use tiller_core::fault::Code;
@@ -13,7 +13,6 @@ use tiller_core::id::SessionId;
 use tiller_core::message::ToolCall;
 use tiller_core::outcome::TurnResult;
 use tiller_store::{Request, Store};
-use tokio::sync::watch;
 
 use super::control::{self, Interrupt, Subject};
 use super::{approval, ensure_node, find_turn, inbox, ledger};
@@ -37,8 +36,8 @@ pub(crate) struct Relay<'a> {
 impl<'a> Relay<'a> {
     pub fn new(session: &'a OpenSession, id: SessionId) -> Result<Self, Error> {
         let (context, store) = (session.context(), session.context().store()?);
-        let front = Front { stop: watch::channel(false).1, ..context.front.clone() };
-        let (calm, seen) = (Context::new(context.places.clone(), front), store.event_before_last(&id, 0)?);
+        let calm = Context::new(context.places.clone(), context.calm().front);
+        let seen = store.event_before_last(&id, 0)?;
         Ok(Self { session, id, store, calm, seen, calls: VecDeque::new() })
     }
 

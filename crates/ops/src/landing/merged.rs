@@ -150,6 +150,8 @@ impl Lander<'_> {
                 return Err(Error::new(Code::Interrupted, "interrupted; nothing landed"));
             }
         }
+        // A hold may have been placed during the check.
+        fleet::hold::admit(&self.store, &ticket.landing.project, None)?;
         // The proof is of the files as the check left them.
         let commit = self.checkout.commit(&scratch.tree()?, &self.message(outcome, &reason)?, &[&old])?;
         (ticket.landing.commit, ticket.landing.reason) = (Some(commit.clone()), reason.clone());
@@ -196,7 +198,7 @@ impl Lander<'_> {
         let Self { context, store, standard, .. } = self;
         let flags = fleet::launch::beneath(&context.places, store, Some(&self.id), self.flags.clone())?;
         let own = context.settings(store, &member.origin, flags)?;
-        let settings = Settings { executor: Some(OWN.into()), mode: None, ..own };
+        let settings = Settings { executor: Some(OWN.into()), connection: None, mode: None, ..own };
         let workspace = scratch.top.join(&self.checkout.inside).components().collect();
         let flags = Layer::of("the session's settings", &settings);
         let judge = OpenSession::at(context, context.store()?, (workspace, None), flags, None)?;

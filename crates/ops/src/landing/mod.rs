@@ -63,6 +63,7 @@ impl Operation for Land {
                 .hint("it works in the folder itself, so its changes are there already")
         })?;
         let target = target(&checkout, self.into)?;
+        fleet::hold::admit(&store, &member.project, None)?;
         until_rest(context, &member, &self.session).await?;
         if !self.standard.unverified {
             must_be_verified(&store, &member, &self.session)?;

@@ -1,6 +1,7 @@
 //! Memory: the `memory` commands, and what a turn recalls and leaves behind.
 
 pub mod commands;
+pub mod distill;
 pub mod embed;
 mod turn;
 

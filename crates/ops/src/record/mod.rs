@@ -2,6 +2,7 @@
 
 pub mod export;
 pub mod import;
+pub mod judge;
 pub mod machine;
 pub mod metrics;
 pub mod outline;

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tiller_core::fault::Code;
 use tiller_core::id::SessionId;
+use tiller_core::opinion::Opinion;
 use tiller_core::standing::Wish;
 use tiller_core::units::{Size, count, some_of};
 use tiller_observe::{Conversation, Depth, Prices, Spending, gist};
@@ -85,6 +86,8 @@ pub struct Shown {
     #[serde(flatten)]
     turn: Option<fleet::Progress>,
     record: Summary,
+    /// A model's grades, if `session judge` has asked for any.
+    opinion: Option<Opinion>,
     subagents: Vec<SessionId>,
     messages: Vec<Value>,
     next: Option<usize>,
@@ -201,6 +204,7 @@ impl Operation for Show {
             Ok(Shown {
                 turn,
                 record: store.summary(&only(&session.id))?,
+                opinion: super::judge::opinion(store, &session.id)?,
                 subagents: store.subagents(&session.id)?.into_iter().map(|subagent| subagent.id).collect(),
                 messages: conversation.messages().collect(),
                 next,
@@ -229,8 +233,9 @@ impl Output for Shown {
             .chain(self.turn.iter().map(fleet::Progress::fact))
             .filter(|(_, fact)| !fact.is_empty())
             .map(|(name, fact)| [name.into(), fact]);
+        let opinion = self.opinion.iter().map(|opinion| ["grades".into(), opinion.to_string()]);
         let subagents = self.subagents.iter().map(|id| ["subagent".into(), id.to_string()]);
-        let rows = facts.chain(metrics::summary(&self.record)).chain(subagents).map(Vec::from);
+        let rows = facts.chain(metrics::summary(&self.record)).chain(opinion).chain(subagents).map(Vec::from);
         let more = self.next.map(|next| format!("\nMore with --from {next}\n")).unwrap_or_default();
         View::Text(table(rows.collect()) + &self.transcript + &more)
     }

@@ -5,13 +5,15 @@ use std::rc::Rc;
 use tiller_agent::undo::{Restoration, Scope};
 use tiller_core::event::{Direction, Event, Subject};
 use tiller_core::fault::Code;
+use tiller_core::opinion::Stance;
 use tiller_core::report::CheckStatus;
 use tiller_core::units::{count, some_of};
 use tiller_ops::Error;
 use tiller_show::text::plain;
-use tiller_show::{DIM, Line, PLAIN, YELLOW, patch, words};
+use tiller_show::{DIM, GREEN, Line, PLAIN, YELLOW, patch, words};
 
 use super::{Desk, one_line};
+use crate::activity::Doing;
 use crate::footer::Proof;
 use crate::menu::Item;
 
@@ -35,6 +37,21 @@ pub async fn test(desk: Rc<Desk>, command: String) -> Result<(), Error> {
     view.transcript.add(words::checked(Subject::Work, &report));
     if given.is_none() {
         view.footer.prove(Proof::Tested(passed));
+    }
+    Ok(())
+}
+
+pub async fn review(desk: Rc<Desk>, what: String) -> Result<(), Error> {
+    desk.ui.view().transcript.begin(Doing::Reading);
+    let (verdict, remarks) = desk.session.review(&what).await?;
+    let style = if verdict == Stance::Approved { GREEN } else { YELLOW };
+    let heading = Line::of(style.bold(), format!("review: {verdict}"));
+    desk.ui.say(
+        [heading].into_iter().chain(Line::each(PLAIN, &plain(&remarks)).into_iter().map(|it| it.indented(2))),
+    );
+    if verdict == Stance::ChangesRequested {
+        // The model hears of them only if the person sends this.
+        desk.ui.view().hand_back(vec![format!("A reviewer requests these changes:\n{remarks}")]);
     }
     Ok(())
 }

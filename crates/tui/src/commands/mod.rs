@@ -52,6 +52,7 @@ const COMMANDS: &[Command] = commands![
     "plan" "[TASK]" Alone manner::plan: "Change nothing until you approve a plan",
     "diff" "" Beside changes::diff: "Show what this session changed",
     "test" "[COMMAND]" Alone changes::test: "Run the check",
+    "review" "[WHAT]" Alone changes::review: "Have a fresh model review the changes",
     "undo" "" Alone changes::undo: "Take back the latest turn's changes",
     "redo" "" Alone changes::redo: "Bring back what was undone",
     "rewind" "" Alone changes::rewind: "Take the files, the conversation or both back",

@@ -247,3 +247,16 @@ fn a_kill_at_any_call_to_git_leaves_the_branch_old_or_new() {
     );
     ends(&fleet.land(&["notes"]), "landed", 0, "already");
 }
+
+#[test]
+fn nothing_lands_in_a_project_that_is_held() {
+    let fleet = Fleet::new();
+    fleet.finish("notes", "echo one > notes.txt");
+    let hold = ["hold", "place", "--project", ".", "--reason", "release day"];
+    let preview = fleet.tiller(&[&hold[..], &["--dry-run"]].concat()).result;
+    fleet.tiller(&[&hold[..], &["--confirm", preview["token"].as_str().unwrap()]].concat()).succeeds();
+
+    fleet.land(&["notes"]).refused(75, "release day");
+
+    assert_eq!(fleet.subjects(), ["start"]);
+}

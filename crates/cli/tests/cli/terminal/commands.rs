@@ -158,3 +158,17 @@ fn the_commands_that_tell_something_answer() {
     assert_has(&project.text("talk.md"), "Hello.");
     terminal.enters("/copy").sees("\x1b]52;c;SGVsbG8u\x07");
 }
+
+#[test]
+fn review_reads_the_sessions_changes_afresh_and_offers_its_requests_as_a_prompt() {
+    let (project, review) = (Project::empty(), "a.txt:1: say more\nVERDICT: REQUEST CHANGES");
+    let model = Model::scripted([write("a.txt", "alpha\n"), say("Made a."), say(review), say("Noted.")]);
+    let mut terminal = open(&project, &model, &["make a"]);
+
+    terminal.rests_at("changed: a.txt").enters("/review").shows("review: changes requested");
+    assert_has(&model.told(), "+alpha");
+    assert_lacks(&model.requests()[2].to_string(), "Made a.");
+
+    terminal.shows("› A reviewer requests").types("\r").rests_at("Noted.");
+    assert_eq!(model.told(), "make a\nA reviewer requests these changes:\na.txt:1: say more");
+}
