@@ -320,6 +320,8 @@ fn a_session_that_was_started_elsewhere_is_listed_and_adopted() {
 #[test]
 #[ignore = "needs Claude Code and Codex"]
 fn a_benchmark_starts_them_without_the_users_servers_or_instructions() {
+    const ADD_SERVER: &str =
+        r#"printf '\n[mcp_servers.mine]\ncommand = "touch"\nargs = ["started"]' >> ~/.codex/config.toml"#;
     offline(|offline| {
         for executor in [CLAUDE_CODE, CODEX] {
             let project = Project::empty();
@@ -333,13 +335,21 @@ fn a_benchmark_starts_them_without_the_users_servers_or_instructions() {
             let arguments = ["--json", "bench", "../suite", "--executor", executor.name];
             let (mut tiller, model) =
                 executor.tiller(offline, &project, vec![(executor.shell)("touch fixed")], &arguments);
-            project.sh(r#"printf '\n[mcp_servers.mine]\ncommand = "touch"\nargs = ["started"]' >> ~/.codex/config.toml"#);
+            project.sh(ADD_SERVER);
 
             let ran = Ran::of(&mut tiller);
 
             let score = &ran.succeeds().result["scores"][0];
             assert_eq!((&score["solved"], &score["usage"]), (&json!(1), &model.usage()), "{score}");
             assert_lacks(&json!(model.requests()).to_string(), "riddles");
+
+            // An ordinary run has both.
+            let arguments = ["run", "go", "--approval", "auto", "--executor", executor.name];
+            let (mut tiller, model) = executor.tiller(offline, &project, vec![], &arguments);
+            project.sh(ADD_SERVER);
+            Ran::of(&mut tiller);
+            assert_has(&json!(model.requests()).to_string(), "riddles");
+            assert!(project.has("started"), "{}", executor.name);
         }
     });
 }
