@@ -27,6 +27,7 @@ use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tiller_core::event::Sight;
@@ -292,10 +293,10 @@ fn entry_named(name: &str) -> Option<&'static Entry> {
 fn ignored(name: &str, arguments: &Value) -> Option<String> {
     /// These explain a call to a person, and ask for nothing.
     const REMARKS: [&str; 5] = ["description", "explanation", "instruction", "justification", "reason"];
-    if let (more::More::NAME, Some(inner)) = (name, arguments["name"].as_str())
-        && let Some(note) = ignored(inner, &arguments["arguments"])
+    if name == more::More::NAME
+        && let Ok(Ok((inner, arguments))) = more::More::deserialize(arguments).map(more::More::call)
     {
-        return Some(note);
+        return ignored(&inner, &arguments);
     }
     let entry = entry_named(name)?;
     // No parameter takes a list of tables, so a key that can hold one is not read, under any of its names.

@@ -30,6 +30,19 @@ pub struct More {
     query: Option<String>,
     name: Option<String>,
     arguments: Option<Map<String, Value>>,
+    /// Models often put a tool's arguments beside its name.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    beside: Map<String, Value>,
+}
+
+impl More {
+    /// The tool that it calls, and that one's arguments, or else the query.
+    pub fn call(mut self) -> Result<(String, Value), String> {
+        let name = self.name.filter(|name| !name.is_empty()).ok_or(self.query.unwrap_or_default())?;
+        self.beside.extend(self.arguments.unwrap_or_default());
+        Ok((name, self.beside.into()))
+    }
 }
 
 impl Tool for More {
@@ -37,10 +50,9 @@ impl Tool for More {
     const DESCRIPTION: &str = "Find other tools by query, or call one by name with arguments.";
 
     fn action(self) -> Result<Action, ToolError> {
-        match self.name.filter(|name| !name.is_empty()) {
-            Some(name) => action(&name, self.arguments.unwrap_or_default().into()),
-            None => Ok(Action::Act(Box::new(|turn| {
-                let query = self.query.unwrap_or_default();
+        match self.call() {
+            Ok((name, arguments)) => action(&name, arguments),
+            Err(query) => Ok(Action::Act(Box::new(|turn| {
                 Box::pin(async move { Ok(find(&turn.host, query.trim(), turn.result_limit).await) })
             }))),
         }

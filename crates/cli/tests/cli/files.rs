@@ -214,6 +214,7 @@ fn other_agents_arguments_work_or_are_said_to_be_ignored() {
         (call("read", json!({"path": path, "offset": -1, "description": "The end"})), "4|d\n"),
         (read(format!("{path}:4:1")), "4|d\n"),
         (read("at:2"), "1|whole\n"),
+        (call("more", json!({"name": "glob", "pattern": "at*"})), "at:2\n"),
         (call("shell", json!({"command": ["bash", "-lc", "ls | cat"], "workdir": "sub dir"})), "a.txt"),
         (call("shell", json!({"command": ["echo", "a  $b"]})), "a  $b"),
         (
