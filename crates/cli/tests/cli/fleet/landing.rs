@@ -31,11 +31,14 @@ impl Fleet {
     /// Its sessions run `fix` when a landing comes back to them.
     fn mending(fix: &'static str) -> Self {
         let respond = move |request: &Value| {
-            let last = request["messages"].as_array().unwrap().last().unwrap().to_string();
-            match (last.contains("could not land"), request.to_string().contains("could not land")) {
+            // What Tiller has noticed, such as the merge, may come between a prompt and its first step.
+            let mut messages = request["messages"].as_array().unwrap().clone();
+            messages.retain(|it| !it["content"].as_str().is_some_and(|text| text.starts_with("[Tiller]")));
+            let is_setback = |message: &Value| message.to_string().contains("could not land");
+            match (messages.last().is_some_and(is_setback), messages.iter().any(is_setback)) {
                 (true, _) if !fix.is_empty() => shell(fix),
                 (_, true) => say("Done."),
-                _ => obey(request),
+                _ => obey(&json!({"messages": messages})),
             }
         };
         Self { model: Model::responding(respond), ..Self::new() }.with_settings("memory.recall = false")
@@ -60,7 +63,7 @@ fn ends(landing: &Ran, state: &str, code: i32, because: &str) {
 
 #[test]
 fn a_session_lands_as_one_commit_beside_uncommitted_work() {
-    let fleet = Fleet::new();
+    let fleet = Fleet::mending("");
     fleet.create("notes", "echo one > notes.txt", &[]);
     fleet
         .project

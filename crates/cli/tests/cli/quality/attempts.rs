@@ -132,3 +132,19 @@ fn what_cannot_come_to_anything_is_refused_at_once() {
 
     assert_eq!(model.requests().len(), 0);
 }
+
+#[test]
+fn what_an_attempt_needs_approval_for_is_asked_at_the_terminal() {
+    let project = Project::with_a_bug().committed();
+    let model = Model::scripted([edit("calc.py", "a - b", "a + b")]);
+    let arguments = ["run", "do the task", "--attempts", "1", "--approval", "paranoid"];
+    let mut terminal = Terminal::start(project.launcher(&model, &arguments));
+
+    // The edit and the check in the worktree, and then the check here.
+    for asked in 1..=3 {
+        terminal.until("a question", |it| it.text().matches("Allow it?").count() == asked).types("y");
+    }
+
+    assert_eq!((terminal.exit(), project.text("calc.py")), (0, CALC.into()));
+    assert_has(&terminal.text(), "-1 asks");
+}

@@ -131,3 +131,17 @@ fn a_role_that_cannot_be_played_is_refused_before_any_work() {
 
     assert_eq!(model.requests().len(), 0);
 }
+
+#[test]
+fn another_executor_is_held_to_its_role_and_the_events_end_with_the_teams_result() {
+    let project = crate::executors::with_agent(Project::with_a_bug(), "team.tester = 'acp:mine'");
+    // That agent obeys these lines in whatever prompt it finds them.
+    let task = "mend add\nrun cp test_calc.py test_more.py\nrun touch stray.py";
+    let arguments = ["run", task, "--team", "--reviewer", "acp:mine", "--events", "--approval", "auto"];
+
+    let ran = Ran::of(&mut project.launcher(&team_that([]), &arguments));
+
+    ran.verified("its changes to stray.py were dropped").verified("gave no verdict");
+    assert_eq!((ran.list("changed"), project.has("stray.py")), (vec!["calc.py", "test_more.py"], false));
+    assert_eq!(project.tiller(&["usage"]).result["total"]["usage"], ran.result["usage"]);
+}
