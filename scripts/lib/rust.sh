@@ -40,7 +40,7 @@ workspace() (
   cargo "$1" --locked --target-dir "$target" "${@:2}"
 )
 
-# Builds $tiller. The subshell keeps the choice of toolchain away from the user's own project.
+# Builds $tiller, with any $TILLER_FEATURES. The subshell keeps the choice of toolchain away from the user's own project.
 build_tiller() (
   need_rust
   local quiet=--quiet
@@ -48,5 +48,5 @@ build_tiller() (
     say "Building Tiller. This takes a few minutes, once."
     quiet=
   fi
-  workspace build --release --package tiller-cli ${quiet:+"$quiet"} </dev/null
+  workspace build --release --package tiller-cli --features "${TILLER_FEATURES:-}" ${quiet:+"$quiet"} </dev/null
 )

@@ -29,8 +29,8 @@ pub struct Options {
     /// Use a separate set of settings and sessions
     #[arg(long, global = true, env = "TILLER_PROFILE", hide_env_values = true, value_name = "NAME")]
     pub profile: Option<String>,
-    /// Work through this node
-    #[arg(long, global = true, env = "TILLER_NODE", hide = true, value_name = "NAME")]
+    /// Run on this machine of `tiller node list`; `all` reads from every one
+    #[arg(long, global = true, env = "TILLER_NODE", hide_env_values = true, value_name = "NAME")]
     pub node: Option<String>,
     /// Log what Tiller does to stderr
     #[arg(short, long, global = true)]
@@ -118,15 +118,15 @@ fn leaf(name: &'static str, entry: &Entry) -> Command {
     }
 }
 
-pub fn parse(words: Vec<OsString>) -> (Options, Result<Chosen, Error>) {
+pub fn parse(words: &[OsString]) -> (Options, Result<Chosen, Error>) {
     // Even a command line that makes no sense is answered in the form that it asks for.
     let json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-    let mut parsed = branch(words.get(1).and_then(|word| word.to_str())).try_get_matches_from(&words);
+    let mut parsed = branch(words.get(1).and_then(|word| word.to_str())).try_get_matches_from(words);
     let is_unknown = |error: &clap::Error| {
         matches!(error.kind(), ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument)
     };
     if parsed.as_ref().map_or_else(is_unknown, |all| all.subcommand().is_none()) {
-        parsed = terminal(&words).unwrap_or(parsed);
+        parsed = terminal(words).unwrap_or(parsed);
     }
     let parsed = parsed.and_then(|all| Ok((Options::from_arg_matches(&all)?, all)));
     match parsed {

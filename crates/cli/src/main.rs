@@ -5,6 +5,7 @@ mod help;
 mod progress;
 mod question;
 mod reply;
+mod route;
 mod screen;
 
 use std::io::{IsTerminal, Read};
@@ -16,6 +17,7 @@ use futures_util::FutureExt;
 use tiller_agent::Front;
 use tiller_core::fault::Code;
 use tiller_core::units::Size;
+use tiller_ops::remote::errand::Errand;
 use tiller_ops::{Context, Entry, Error, Manner, Places, Reply};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -29,7 +31,11 @@ fn main() {
     tiller_sandbox::enter_if_runner();
     tiller_host::enter_if_keeper();
     let started = std::time::Instant::now();
-    let (options, chosen) = command::parse(std::env::args_os().collect());
+    let words: Vec<_> = std::env::args_os().collect();
+    let (options, chosen) = match Errand::received(&words) {
+        None => command::parse(&words),
+        Some(errand) => route::on_errand(errand),
+    };
     if options.verbose {
         start_logs(options.json);
     }
@@ -39,36 +45,41 @@ fn main() {
             std::process::exit(0)
         }));
     }
-    let reply = chosen.and_then(|chosen| match chosen {
+    let reply = chosen.and_then(|chosen| {
+        route::elsewhere(&words, &chosen, &options).unwrap_or_else(|| here(chosen, &options))
+    });
+    let exit = reply::print(reply, &options, started.elapsed());
+    std::process::exit(if options.manner == Manner::Unfailing { 0 } else { exit.into() });
+}
+
+fn here(chosen: Chosen, options: &Options) -> Result<Reply, Error> {
+    match chosen {
         Chosen::Answered(reply) => Ok(reply),
-        Chosen::Terminal(start) if start.is_bare() && !is_attended(&options) => help::about(&[]),
-        Chosen::Operation(entry, given)
-            if entry.about.name == "top" && is_attended(&options) && is_bare(&given) =>
-        {
-            terminal(&options, tiller_tui::top)
+        Chosen::Terminal(start) if start.is_bare() && !is_attended(options) => help::about(&[]),
+        Chosen::Operation(entry, given) if is_live_top(entry, &given, options) => {
+            let all_nodes = options.node.as_deref() == Some(tiller_ops::remote::ALL);
+            terminal(options, async |places, signalled| tiller_tui::top(places, all_nodes, signalled).await)
         }
-        Chosen::Operation(entry, arguments) => call(entry, &arguments, &options),
+        Chosen::Operation(entry, arguments) => call(entry, &arguments, options),
         _ if tiller_ops::is_in_session() => {
             Err(tiller_ops::denied("this is for the user, not for a session"))
         }
         Chosen::Terminal(start) => {
-            terminal(&options, async |places, signalled| tiller_tui::run(places, *start, signalled).await)
+            terminal(options, async |places, signalled| tiller_tui::run(places, *start, signalled).await)
         }
         Chosen::Attach(which) => {
-            terminal(&options, async |places, signalled| tiller_tui::attach(places, which, signalled).await)
+            terminal(options, async |places, signalled| tiller_tui::attach(places, which, signalled).await)
         }
         Chosen::Telegram(start) => {
-            with_context(&options, async |context| Err(tiller_telegram::serve(&context, start).await))
+            with_context(options, async |context| Err(tiller_telegram::serve(&context, start).await))
         }
-        Chosen::Acp(limits) => in_runtime(&options, async |stopper| {
+        Chosen::Acp(limits) => in_runtime(options, async |stopper| {
             tiller_acp::serve(Places::find(options.profile.as_deref())?, limits.flags(), stopper.subscribe())
                 .await;
             // Stdout is the protocol's to the end.
             std::process::exit(0)
         }),
-    });
-    let exit = reply::print(reply, &options, started.elapsed());
-    std::process::exit(if options.manner == Manner::Unfailing { 0 } else { exit.into() });
+    }
 }
 
 fn is_attended(options: &Options) -> bool {
@@ -78,10 +89,10 @@ fn is_attended(options: &Options) -> bool {
         && tiller_show::is_capable(&std::io::stdout())
 }
 
-/// Whether the user calls it, and asks for no particular page of its list.
-fn is_bare(arguments: &ArgMatches) -> bool {
+/// Whether the user calls `top` at a terminal, and asks for no particular page of its list.
+fn is_live_top(entry: &Entry, arguments: &ArgMatches, options: &Options) -> bool {
     let is_given = |name| arguments.value_source(name) == Some(ValueSource::CommandLine);
-    !is_given("limit") && !is_given("from") && !tiller_ops::is_in_session()
+    entry.about.name == "top" && is_attended(options) && !is_given("limit") && !is_given("from") && !tiller_ops::is_in_session()
 }
 
 /// Runs the terminal UI, which returns its exit code.
@@ -141,10 +152,6 @@ fn in_runtime(
     options: &Options,
     work: impl AsyncFnOnce(watch::Sender<bool>) -> Result<Reply, Error>,
 ) -> Result<Reply, Error> {
-    if let Some(node) = &options.node {
-        let error = Error::new(Code::Unavailable, format!("no node named `{node}` is known"));
-        return Err(error.hint("leave out --node and TILLER_NODE to work on this machine"));
-    }
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed)?;
     let reply = runtime.block_on(async {

@@ -38,8 +38,10 @@ mod open;
 mod operation;
 mod places;
 mod player;
+mod queue;
 mod receipt;
 mod record;
+pub mod remote;
 mod review;
 pub mod rpc;
 mod serve;
@@ -175,6 +177,7 @@ pub const TABLE: &[Entry] = &[
     entry::<fleet::control::Rename>(),
     entry::<fleet::archive::Archive>(),
     entry::<fleet::adopt::Adopt>(),
+    entry::<fleet::moving::Move>(),
     entry::<batch::Batch>(),
     entry::<fleet::approval::List>(),
     entry::<fleet::approval::Allow>(),
@@ -198,6 +201,14 @@ pub const TABLE: &[Entry] = &[
     entry::<node::Status>(),
     entry::<node::Start>(),
     entry::<node::Stop>(),
+    entry::<remote::nodes::Install>(),
+    entry::<remote::nodes::List>(),
+    entry::<remote::nodes::Remove>(),
+    entry::<queue::look::List>(),
+    entry::<queue::submit::Submit>(),
+    entry::<queue::look::Show>(),
+    entry::<queue::look::Cancel>(),
+    entry::<queue::worker::Worker>(),
     entry::<status::Status>(),
     entry::<doctor::Doctor>(),
     entry::<version::Version>(),
@@ -222,5 +233,6 @@ pub const NOUNS: &[(&str, &str)] = &[
     ("project guard", "Show and change a project's limits on its fleet"),
     ("port", "Lease ports on this machine"),
     ("receipt", "Find out what became of a command"),
-    ("node", "Start and stop the background process that runs sessions and takes telemetry"),
+    ("node", "Start and stop the background process, and add other machines"),
+    ("queue", "Give batches of tasks to workers on many machines"),
 ];

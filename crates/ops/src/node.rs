@@ -89,7 +89,7 @@ impl Operation for Start {
 /// The command that is this profile's node.
 pub(crate) fn in_foreground(places: &Places) -> Result<Command, Error> {
     let mut command = Daemon::this_program()?;
-    command.args(["node", "start", "--foreground"]).envs(places.variables());
+    command.args(["node", "start", "--foreground"]).envs(places.variables()).env_remove("TILLER_NODE");
     Ok(command)
 }
 

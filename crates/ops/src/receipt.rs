@@ -113,9 +113,10 @@ impl Retry {
     }
 
     /// The id for a new session. A repeat gets the same, and so finds what a try that was killed has left.
-    pub(crate) fn session_id(&self) -> SessionId {
-        let derived = |id: &String| SessionId(format!("{:.12}", Digest::of(id.as_bytes())));
-        self.id.as_ref().map_or_else(SessionId::random, derived)
+    /// The same command on another machine does not, since a team's sessions meet in one table.
+    pub(crate) fn session_id(&self, store: &Store) -> Result<SessionId, Error> {
+        let Some(id) = &self.id else { return Ok(SessionId::random()) };
+        Ok(SessionId(format!("{:.12}", Digest::of(&[&store.salt()?, id.as_bytes()].concat()))))
     }
 
     /// Records the result in the transaction that acts, so that a crash leaves both or neither.

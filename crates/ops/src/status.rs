@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde::Serialize;
-use tiller_core::settings::Layer;
+use tiller_core::settings::{Layer, Settings};
 use tiller_core::units::{count, some_of};
 use tiller_model::{Listing, ModelError};
 
@@ -39,7 +39,10 @@ pub enum Server {
 
 /// Looks at the server that a turn would use, and starts none.
 pub async fn server(context: &Context) -> Result<Server, Error> {
-    let mut settings = context.settings_here(Layer::default())?;
+    server_for(context, context.settings_here(Layer::default())?).await
+}
+
+pub async fn server_for(context: &Context, mut settings: Settings) -> Result<Server, Error> {
     if serve::own_is_stopped(context, &mut settings)? {
         return Ok(Server::Idle { model: tiller_host::served_name(&settings.server)? });
     }

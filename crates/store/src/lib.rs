@@ -1,5 +1,6 @@
 //! Tiller's store: one SQLite file that every process opens directly.
 
+mod arrival;
 mod bulk;
 mod catalogue;
 mod cursor;

@@ -18,7 +18,10 @@ const CHECK_LIFETIME_MS: i64 = 24 * 60 * 60 * 1000;
 impl Store {
     /// Records what happens now in a session that Tiller runs, and counts the tokens that it spent.
     pub fn append(&self, session: &SessionId, event: &Event) -> Result<(), StoreError> {
-        let at = now();
+        self.append_own(session, now(), event)
+    }
+
+    pub(crate) fn append_own(&self, session: &SessionId, at: i64, event: &Event) -> Result<(), StoreError> {
         let Some((model, local, usage)) = event.spending() else {
             return self.append_at(session, at, event);
         };

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tiller_core::event::Event;
 use tiller_core::ledger::Ledger;
 use tiller_core::message::Usage;
+use tiller_core::opinion::Review;
 use tiller_observe::{Stride, clip, strides};
 use tiller_store::{Extent, Filter, Store, StoreError};
 
@@ -94,6 +95,11 @@ impl Rows {
                 let row = json!({"tool": result.name, "arguments": clip(&cause, MAX_TEXT_BYTES),
                     "result": clip(&result.text, MAX_TEXT_BYTES), "ok": result.ok});
                 self.push("tool_calls", of, [when, row]);
+            }
+            Event::Reviewed(Review { reviewer, model, verdict, summary, comments }) => {
+                let row = json!({"position": position, "turn": turn, "at": time(at), "reviewer": reviewer,
+                    "model": model, "verdict": verdict, "summary": summary, "comments": comments});
+                self.push("reviews", of, [row]);
             }
             _ => {}
         }

@@ -10,6 +10,7 @@ mod put;
 pub mod search;
 pub mod snapshot;
 pub mod text;
+pub mod transfer;
 pub mod worktree;
 
 pub use error::{FileError, WorkspaceError};

@@ -178,7 +178,7 @@ impl Operation for Create {
         let checkout = if in_place { None } else { checkout(context, &origin, base.is_some())? };
         ensure_node(context).await?;
 
-        let id = context.retry.session_id();
+        let id = context.retry.session_id(&store)?;
         let worktree =
             checkout.as_ref().map(|it| branch_off(context, it, &origin, &id, name.as_deref(), base));
         let worktree = worktree.transpose()?;

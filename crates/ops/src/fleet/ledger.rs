@@ -43,7 +43,7 @@ pub(super) fn square(
     let Some(first @ &Prompt { turn: Some(turn), .. }) = taken.first() else { return Ok(()) };
     let ended = ended_turn(store, session, turn)?;
     let unsaved = ended.as_ref().and_then(|(result, _)| {
-        let error = save(&commit_message(first, result)).err()?;
+        let error = save(&commit_message(first.text.as_deref(), result)).err()?;
         let message = format!(
             "the turn ended {}, but could not be committed: {}",
             result.outcome.name(),
@@ -109,8 +109,8 @@ pub(crate) fn subject(prompt: Option<&str>) -> String {
     line[..line.floor_char_boundary(MAX_SUBJECT)].replace('\0', "")
 }
 
-fn commit_message(prompt: &Prompt, result: &TurnResult) -> String {
-    let subject = subject(prompt.text.as_deref());
+pub(crate) fn commit_message(prompt: Option<&str>, result: &TurnResult) -> String {
+    let subject = subject(prompt);
     let TurnResult { session, turn, outcome, reason, .. } = result;
     format!(
         "{subject}\n\n{reason}\n\nTiller-Outcome: {}\nTiller-Session: {session}\nTiller-Turn: {turn}",

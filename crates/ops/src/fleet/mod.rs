@@ -17,6 +17,7 @@ pub(crate) mod launch;
 pub(crate) mod ledger;
 pub mod logs;
 pub mod mail;
+pub mod moving;
 mod oversee;
 pub mod port;
 pub mod project;

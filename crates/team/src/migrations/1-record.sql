@@ -98,6 +98,20 @@ CREATE TABLE tiller.steps (
     PRIMARY KEY (session, position)
 );
 
+CREATE TABLE tiller.reviews (
+    session  text NOT NULL REFERENCES tiller.sessions ON DELETE CASCADE,
+    position integer NOT NULL,
+    turn     integer NOT NULL,
+    at       timestamptz NOT NULL,
+    -- The session in which the changes were read.
+    reviewer text NOT NULL,
+    model    text NOT NULL,
+    verdict  text NOT NULL,
+    summary  text NOT NULL,
+    comments jsonb NOT NULL,
+    PRIMARY KEY (session, position)
+);
+
 CREATE TABLE tiller.tool_calls (
     session     text NOT NULL REFERENCES tiller.sessions ON DELETE CASCADE,
     position    integer NOT NULL,

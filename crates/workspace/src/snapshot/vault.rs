@@ -68,6 +68,19 @@ impl Vault {
             .ok_or_else(|| WorkspaceError::Expired(path.clone()))
     }
 
+    /// Keeps the contents of these files, for the changes of a session that has come from another node.
+    pub fn keep(&self, files: &[PathBuf]) -> Result<(), WorkspaceError> {
+        self.writing()?;
+        for file in files {
+            let bytes =
+                std::fs::read(file).map_err(|cause| StoreError::Folder { path: file.clone(), cause })?;
+            let blob = Packed::new(Digest::of(&bytes), &bytes);
+            self.put(&blob)?;
+            self.with(|db| pin(db, blob.hash))?;
+        }
+        Ok(self.with(|db| db.execute_batch("COMMIT"))?)
+    }
+
     fn writing(&self) -> Result<(), StoreError> {
         self.with(|db| if db.is_autocommit() { db.execute_batch("BEGIN IMMEDIATE") } else { Ok(()) })
     }
@@ -97,8 +110,7 @@ impl Vault {
             for blob in
                 changes.iter().flat_map(|change| [change.before.blob(), change.after.blob()]).flatten()
             {
-                db.prepare_cached("REPLACE INTO pins VALUES (?, ?)")?
-                    .execute(params![blob.0, database::now()])?;
+                pin(db, blob)?;
             }
             let latest = serde_json::to_string(changes).map_err(unwritable)?;
             let sql = "UPDATE status SET snapshot = ?1, latest = ?2 WHERE snapshot != ?1 OR latest != ?2";
@@ -128,6 +140,10 @@ impl Vault {
             serde_json::from_str(&text).map_err(unreadable)
         })
     }
+}
+
+fn pin(db: &Connection, blob: Digest) -> rusqlite::Result<()> {
+    db.prepare_cached("REPLACE INTO pins VALUES (?, ?)")?.execute(params![blob.0, database::now()]).map(drop)
 }
 
 fn unwritable(error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {

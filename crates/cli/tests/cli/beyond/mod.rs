@@ -2,6 +2,9 @@
 
 mod export;
 mod postgres;
+mod queue;
+mod remote;
+mod sshd;
 mod team;
 
 use serde_json::{Value, json};

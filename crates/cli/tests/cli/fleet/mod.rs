@@ -24,7 +24,7 @@ pub struct Fleet {
     pub model: Model,
 }
 
-fn obey(request: &Value) -> Step {
+pub fn obey(request: &Value) -> Step {
     let messages = request["messages"].as_array().unwrap();
     let at = messages.iter().rposition(|message| message["role"] == "user").unwrap();
     let done = messages[at..].iter().filter(|message| message["role"] == "tool").count();

@@ -19,7 +19,7 @@ fn open(project: &Project, model: &Model, arguments: &[&str]) -> Terminal {
     terminal
 }
 
-trait Person {
+pub trait Person {
     /// Waits until `text` has been shown and nothing runs any more.
     fn rests_at(&mut self, text: &str) -> &mut Self;
     fn enters(&mut self, line: &str) -> &mut Self;
