@@ -24,9 +24,9 @@ STEPS, ROUNDS, TASKS, BACKLOG = 10, 21, 30, 1000
 EMBEDDER_PORT, DIMENSIONS, TOPICS = 8102, 384, 200
 RUN = ["run", "--approval", "auto", "--check", "true"]
 COPIED = {
-    "sessions": "id || '-' || n, machine, executor, root, project, started_at, active_at, events, turns, tokens",
-    "metrics": "session || '-' || n, turn, started_at, outcome, model, counters, input, cache_read, 0, output",
-    "usage": "session || '-' || n, at, model, local, tier, responses, input, cache_read, 0, 0, output",
+    "sessions": "id || n, machine, executor, root, project, started_at, active_at, events, turns, tokens",
+    "metrics": "session || n, turn, started_at, outcome, model, counters, input, cache_read, 0, output",
+    "usage": "session || n, at, model, local, tier, responses, input, cache_read, 0, 0, output",
 }
 Figures = dict[str, float]
 
@@ -136,38 +136,50 @@ class Stage:
                 "session list here, ms": partial(profile.ask, "session", "list"),
                 "with --node, ms": partial(profile.ask, "session", "list", "--node", "fresh"),
                 "ssh alone, ms": partial(subprocess.run, bare, env=profile.environment, check=True),
-                "with --node and ControlMaster, ms": partial(profile.ask, "session", "list", "--node", "shared"),
+                "with --node and ControlMaster, ms": partial(
+                    profile.ask, "session", "list", "--node", "shared"
+                ),
             }
         )
 
     def queue(self, program: Path) -> Figures:
         server, origin = servers.temporal(program, self.folder()), self.folder() / "origin.git"
         repository.git(self.project, "clone", "--quiet", "--bare", ".", str(origin))
-        submitter, worker = (self.profile(TEMPORAL_ADDRESS=f"127.0.0.1:{servers.TEMPORAL_PORT}") for _ in range(2))
+        submitter, worker = (
+            self.profile(TEMPORAL_ADDRESS=f"127.0.0.1:{servers.TEMPORAL_PORT}") for _ in range(2)
+        )
 
         def submit(name: str, count: int, *flags: str) -> None:
             file = self.folder() / name
             file.write_text("".join(f"task {number}\n" for number in range(count)))
-            result = submitter.ask("queue", "submit", str(file), "--repo", str(origin), "--check", "true", *flags)
+            result = submitter.ask(
+                "queue", "submit", str(file), "--repo", str(origin), "--check", "true", *flags
+            )
             if "--wait" in flags and result["endings"] != {"verified": count}:
                 sys.exit(f"error: the tasks ended so: {result['endings']}")
 
         def server_seconds() -> float:
-            return sum(spent for thread, spent in processes.thread_seconds().items() if str(server) in thread.parts)
+            return sum(
+                spent for thread, spent in processes.thread_seconds().items() if str(server) in thread.parts
+            )
 
         while submitter.start("queue", "list").wait():
             time.sleep(0.1)
         working = worker.start("--json", "worker", "--capacity", "1")
         submit("first", 1, "--wait")
         before = server_seconds()
-        figures = {"a task through Temporal, ms": milliseconds(lambda: submit("all", TASKS, "--wait")) / TASKS}
+        figures = {
+            "a task through Temporal, ms": milliseconds(lambda: submit("all", TASKS, "--wait")) / TASKS
+        }
         figures["of which Temporal's CPU, ms"] = 1000 * (server_seconds() - before) / TASKS
         pages = int(Path(f"/proc/{working.pid}/statm").read_text().split()[1])
         figures["an idle worker, MiB"] = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
         working.terminate()
         working.communicate()
         figures |= side_by_side({"the same task with run, ms": partial(submitter.ask, *RUN, "work")})
-        return figures | {"tasks submitted a second": 1000 * BACKLOG / milliseconds(lambda: submit("many", BACKLOG))}
+        return figures | {
+            "tasks submitted a second": 1000 * BACKLOG / milliseconds(lambda: submit("many", BACKLOG))
+        }
 
 
 def main() -> None:

@@ -92,7 +92,11 @@ fn is_attended(options: &Options) -> bool {
 /// Whether the user calls `top` at a terminal, and asks for no particular page of its list.
 fn is_live_top(entry: &Entry, arguments: &ArgMatches, options: &Options) -> bool {
     let is_given = |name| arguments.value_source(name) == Some(ValueSource::CommandLine);
-    entry.about.name == "top" && is_attended(options) && !is_given("limit") && !is_given("from") && !tiller_ops::is_in_session()
+    entry.about.name == "top"
+        && is_attended(options)
+        && !is_given("limit")
+        && !is_given("from")
+        && !tiller_ops::is_in_session()
 }
 
 /// Runs the terminal UI, which returns its exit code.

@@ -8,11 +8,11 @@ use tiller_ops::remote::{self, ALL, LOCAL, Order, Site};
 use tiller_ops::{Entry, Error, Manner, Reply};
 
 use crate::command::{Chosen, Options, parse};
-use crate::{help, is_attended, with_context};
+use crate::{help, is_attended, is_live_top, with_context};
 
 /// They are about this machine, whatever `TILLER_NODE` says.
 const ALWAYS_HERE: [&str; 3] = ["node install", "node list", "node remove"];
-const GLOBAL_FLAGS: [&str; 4] = ["--json", "--no-input", "-v", "--verbose"];
+/// Those that take a value.
 const GLOBAL_OPTIONS: [&str; 2] = ["--node", "--profile"];
 
 /// `None` if the command is to run here.
@@ -20,9 +20,8 @@ pub fn elsewhere(words: &[OsString], chosen: &Chosen, options: &Options) -> Opti
     let node = options.node.as_deref().filter(|node| *node != LOCAL)?;
     let (entry, given) = match chosen {
         Chosen::Answered(_) => return None,
-        Chosen::Operation(entry, given) => {
-            (Some(*entry), given.try_get_one::<String>("command_id").ok().flatten())
-        }
+        Chosen::Operation(entry, given) if node == ALL && is_live_top(entry, given, options) => return None,
+        Chosen::Operation(entry, given) => (Some(*entry), Some(given)),
         _ => (None, None),
     };
     if entry.is_some_and(|it| it.about.manner == Manner::Unfailing || ALWAYS_HERE.contains(&it.about.name)) {
@@ -33,11 +32,17 @@ pub fn elsewhere(words: &[OsString], chosen: &Chosen, options: &Options) -> Opti
         let is_typed = words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--node"));
         return is_typed.then(|| Err(tiller_ops::denied("other nodes are for the user, not for a session")));
     }
-    Some(with_context(options, async |context| match (node, entry) {
-        (ALL, Some(entry)) => remote::everywhere(&context, entry, arguments(words, entry)).await,
+    Some(with_context(options, async |context| match (node, entry.zip(given)) {
+        (ALL, Some((entry, given))) => remote::everywhere(&context, entry, given).await,
         (ALL, None) => Err(Error::usage("this works on one node at a time").hint("name one with --node")),
+        (_, Some((entry, given))) if entry.about.name == "dashboard" => {
+            tiller_ops::dashboard_of(&context, &Site::named(&context, node)?, given).await?;
+            std::process::exit(0)
+        }
         _ => {
-            let (mut words, mut id) = (words.to_vec(), given.cloned());
+            // Only a command that changes something has the flag.
+            let id = given.and_then(|given| given.try_get_one::<String>("command_id").ok()?);
+            let (mut words, mut id) = (words.to_vec(), id.cloned());
             if let Some(at) =
                 entry.filter(|it| it.about.mutates && id.is_none()).and_then(|it| after_name(&words, it))
             {
@@ -57,10 +62,9 @@ pub fn elsewhere(words: &[OsString], chosen: &Chosen, options: &Options) -> Opti
 /// The other machine's side: the command line that it was sent. An inquiry is answered at once.
 pub fn on_errand(errand: Result<Errand, Error>) -> (Options, Result<Chosen, Error>) {
     match errand {
-        Ok(Errand { inquiry: Some(inquiry), words, .. }) => {
+        Ok(Errand { inquiry: Some(inquiry), .. }) => {
             let options = Options { no_input: true, ..Options::default() };
-            let serve =
-                async |context| inquiry.serve(&context, words).await.map(|()| help::text(String::new()));
+            let serve = async |context| inquiry.serve(&context).await.map(|()| help::text(String::new()));
             let served = with_context(&options, serve);
             (options, served.map(Chosen::Answered))
         }
@@ -73,24 +77,11 @@ pub fn on_errand(errand: Result<Errand, Error>) -> (Options, Result<Chosen, Erro
     }
 }
 
-/// Each word but the program's name, its global options and their values, with its place.
-fn own_words(words: &[OsString]) -> impl Iterator<Item = (usize, &OsString)> {
-    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
-    let is_global = move |at: usize| {
-        let [before, word] = [at - 1, at].map(|at| words[at].to_string_lossy());
-        let option = word.split('=').next().unwrap_or_default();
-        at < end
-            && (GLOBAL_FLAGS.contains(&&*word)
-                || [option, &before].iter().any(|it| GLOBAL_OPTIONS.contains(it)))
-    };
-    words.iter().enumerate().skip(1).filter(move |(at, _)| !is_global(*at))
-}
-
-/// `None` where a noun stands for its first verb.
+/// The place just after the command's name. `None` where a noun stands for its first verb.
 fn after_name(words: &[OsString], entry: &Entry) -> Option<usize> {
-    own_words(words).nth(entry.about.name.split(' ').count() - 1).map(|(at, _)| at + 1)
-}
-
-fn arguments(words: &[OsString], entry: &Entry) -> Vec<OsString> {
-    own_words(words).skip(entry.about.name.split(' ').count()).map(|(_, word)| word.clone()).collect()
+    let is_name = |at: &usize| {
+        !words[*at].as_encoded_bytes().starts_with(b"-")
+            && !GLOBAL_OPTIONS.iter().any(|it| words[at - 1] == *it)
+    };
+    (1..words.len()).filter(is_name).nth(entry.about.name.split(' ').count() - 1).map(|at| at + 1)
 }

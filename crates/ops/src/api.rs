@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
+use clap::ArgMatches;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tiller_agent::Front;
@@ -14,7 +15,7 @@ use crate::served::Signature;
 use crate::{Context, Entry, Error, Manner, Places, Reply};
 
 /// A call that comes from another process.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
     pub operation: String,
     /// Named as the operation's fields are.
@@ -56,6 +57,20 @@ impl Request {
         Self { operation: operation.into(), arguments, credential: None, piped: None }
     }
 
+    /// The user's call of what was typed on a command line.
+    pub(crate) async fn typed(entry: &Entry, given: &ArgMatches, context: &Context) -> Result<Self, Error> {
+        let typed = crate::receipt::typed(given);
+        let piped = match typed.iter().any(|(_, values)| values == &["-"]) && context.piped.is_some() {
+            true => Some(context.text(None, "input").await?),
+            false => None,
+        };
+        let one_or_all = |values: Vec<String>| {
+            if let [one] = &values[..] { one.as_str().into() } else { Value::from(values) }
+        };
+        let arguments = typed.into_iter().map(|(id, values)| (id.into(), one_or_all(values))).collect();
+        Ok(Self { operation: entry.about.name.into(), arguments, credential: None, piped })
+    }
+
     /// Answers it on a thread of its own, since an operation may block. Dropping the future is its Ctrl-C.
     pub async fn answer(self, places: Places) -> Result<Reply, Error> {
         let (switch, stop) = watch::channel(false);
@@ -73,7 +88,7 @@ impl Request {
         told.await.map_err(Error::failed)?
     }
 
-    async fn run(self, mut context: Context) -> Result<Reply, Error> {
+    pub(crate) async fn run(self, mut context: Context) -> Result<Reply, Error> {
         if let Some(credential) = &self.credential {
             context = context.admitting(credential, Entry::named(&self.operation)?.about)?;
         }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tiller_core::fault::{Code, Fault};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Error {
     pub code: Code,
     pub message: String,

@@ -62,6 +62,7 @@ mod watch;
 
 pub use access::{denied, is_in_session};
 pub use context::Context;
+pub use dashboard::dashboard_of;
 pub use error::Error;
 pub use fleet::board::Tile;
 pub use fleet::socket::call_as_session;

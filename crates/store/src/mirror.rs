@@ -11,8 +11,6 @@ pub struct Mirrored<'a> {
     pub executor: String,
     pub root: Option<String>,
     pub project: String,
-    /// It stands where the workspace would.
-    pub machine: String,
     pub started_at: i64,
     pub active_at: i64,
     pub turns: Vec<Turn>,
@@ -22,14 +20,13 @@ pub struct Mirrored<'a> {
 impl Store {
     /// Adds a session, or replaces all of it.
     pub fn mirror(&self, session: &Mirrored<'_>) -> Result<(), StoreError> {
-        let Mirrored { id, executor, root, project, machine, started_at, active_at, turns, tallies } =
-            session;
+        let Mirrored { id, executor, root, project, started_at, active_at, turns, tallies } = session;
         let add =
             "INSERT INTO sessions (id, executor, parent, root, project, workspace, started_at, active_at)
-                   VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7)";
+                   VALUES (?1, ?2, ?3, ?3, ?4, x'', ?5, ?6)";
         self.with(|db| {
             db.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([&id.0])?;
-            let row = params![id.0, executor, root, project, machine.as_bytes(), started_at, active_at];
+            let row = params![id.0, executor, root, project, started_at, active_at];
             let number = db.prepare_cached(add)?.insert(row)?;
             let mut count =
                 db.prepare_cached("INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;

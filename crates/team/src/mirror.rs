@@ -17,7 +17,6 @@ const SESSIONS_A_PAGE: usize = 1000;
 struct Session {
     id: SessionId,
     revision: i64,
-    machine: String,
     executor: String,
     root: Option<String>,
     project: String,
@@ -80,7 +79,6 @@ impl Team {
         let sql = format!(
             "SELECT to_jsonb(page) FROM (
                  SELECT id, revision, executor, root, project, {started} AS started_at, {active} AS active_at,
-                     (SELECT name FROM tiller.machines WHERE id = machine) AS machine,
                      ARRAY(SELECT to_jsonb(metrics) || jsonb_build_object('started_at', {started},
                                       'reason', reason, 'prompt', left(prompt, 400))
                            FROM tiller.metrics LEFT JOIN tiller.tasks USING (session, turn)
@@ -139,7 +137,6 @@ impl Session {
             executor: self.executor.clone(),
             root: self.root.clone(),
             project: self.project.clone(),
-            machine: self.machine.clone(),
             started_at: self.started_at,
             active_at: self.active_at,
             turns: self.turns.iter().map(turn).collect(),

@@ -12,7 +12,7 @@ const LAYERS: [&str; 11] = [
     "cli",
     "tui acp",
     "ops",
-    "team",
+    "team cluster",
     "fleet node executor mcp memory show",
     "observe",
     "agent",

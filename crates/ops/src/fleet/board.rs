@@ -29,6 +29,9 @@ pub struct Top {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tile {
+    /// Another machine's name, where `top` shows those of several.
+    #[serde(skip)]
+    pub node: Option<String>,
     pub session: SessionId,
     pub name: Option<String>,
     /// The session that created it.
@@ -128,6 +131,7 @@ impl Tile {
             _ => (if urgency(state) == 1 { "thinking" } else { "" }.into(), None),
         };
         Ok(Self {
+            node: None,
             state,
             in_node: member.is_some(),
             name: member.as_ref().and_then(|member| member.name.clone()),
@@ -145,9 +149,15 @@ impl Tile {
         })
     }
 
-    /// Its name, or else enough of its id.
+    /// The lowest comes first in a list.
+    pub fn urgency(&self) -> u8 {
+        urgency(self.state)
+    }
+
+    /// Its name, or else enough of its id, after any node.
     pub fn handle(&self) -> String {
-        self.name.clone().unwrap_or_else(|| format!("{:.12}", self.session.0))
+        let node = self.node.as_ref().map(|node| format!("{node}:")).unwrap_or_default();
+        node + &self.name.clone().unwrap_or_else(|| format!("{:.12}", self.session.0))
     }
 
     /// Its state, or while it only waits for a prompt, its outcome.

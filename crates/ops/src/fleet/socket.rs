@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::ArgMatches;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use serde_json::{Value, json};
+use serde_json::json;
 use tiller_core::environment;
 use tiller_core::id::SessionId;
 use tiller_store::database::private_folder;
@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::api::Request;
-use crate::{Context, Entry, Error, Places, Reply, access, receipt};
+use crate::{Context, Entry, Error, Places, Reply, access};
 
 const MAX_CALL_BYTES: u64 = 8 << 20;
 const MAX_CALLS: usize = 64;
@@ -26,15 +26,8 @@ pub(super) fn path(places: &Places, session: &SessionId) -> PathBuf {
 
 /// Has the node run an operation as the session that this works for.
 pub async fn call_as_session(entry: &Entry, given: &ArgMatches, context: &Context) -> Result<Reply, Error> {
-    let (credential, typed) = (Some(access::credential()?), receipt::typed(given));
-    let piped = match typed.iter().any(|(_, values)| values == &["-"]) && context.piped.is_some() {
-        true => Some(context.text(None, "input").await?),
-        false => None,
-    };
-    let one_or_all =
-        |values: Vec<String>| if let [one] = &values[..] { json!(one) } else { Value::from(values) };
-    let arguments = typed.into_iter().map(|(id, values)| (id.into(), one_or_all(values))).collect();
-    let request = Request { operation: entry.about.name.into(), arguments, credential, piped };
+    let credential = Some(access::credential()?);
+    let request = Request { credential, ..Request::typed(entry, given, context).await? };
     let Some(socket) = environment::get(access::SOCKET) else {
         return context.front.unless_stopped(request.answer(context.places.clone())).await;
     };

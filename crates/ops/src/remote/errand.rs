@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use tiller_core::environment;
 
 use super::whereabouts::Whereabouts;
+use crate::api::Request;
 use crate::fleet::moving::Step;
 use crate::{Context, Entry, Error, Places};
 
@@ -38,8 +39,7 @@ pub struct Errand {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Inquiry {
-    /// The operation of this name, with the words as its arguments.
-    Call(String),
+    Call(Request),
     Move(Step),
 }
 
@@ -98,7 +98,7 @@ fn hang_up_with_the_link() {
 impl Inquiry {
     pub(super) fn acts(&self) -> bool {
         match self {
-            Self::Call(name) => Entry::named(name).is_ok_and(|entry| entry.about.mutates),
+            Self::Call(request) => Entry::named(&request.operation).is_ok_and(|entry| entry.about.mutates),
             Self::Move(step) => step.acts(),
         }
     }
@@ -106,30 +106,22 @@ impl Inquiry {
     pub(super) async fn answer(
         self,
         context: &Context,
-        words: Vec<OsString>,
         input: Option<File>,
         output: &mut File,
     ) -> Result<Value, Error> {
         // It is a command of its own, whatever command it is a part of.
-        let context = &Context::new(context.places.clone(), context.front.clone());
+        let context = Context::new(context.places.clone(), context.front.clone());
         match self {
-            Self::Call(name) => {
-                let words: Option<Vec<_>> = words.iter().map(|word| word.to_str()).collect();
-                Ok(json!(
-                    context
-                        .call(&name, &words.ok_or_else(|| Error::usage("an argument is not UTF-8"))?)
-                        .await?
-                ))
-            }
-            Self::Move(step) => step.take(context, input, output).await,
+            Self::Call(request) => Ok(json!(request.run(context).await?)),
+            Self::Move(step) => step.take(&context, input, output).await,
         }
     }
 
     /// Answers on stdout: one line, and then the file that goes with it.
-    pub async fn serve(self, context: &Context, words: Vec<OsString>) -> Result<(), Error> {
+    pub async fn serve(self, context: &Context) -> Result<(), Error> {
         let input = io::stdin().as_fd().try_clone_to_owned().map_err(Error::failed)?;
         let mut output = super::scratch(context)?;
-        let answer = self.answer(context, words, Some(input.into()), &mut output).await;
+        let answer = self.answer(context, Some(input.into()), &mut output).await;
         let mut send = || {
             let mut stdout = io::stdout().lock();
             writeln!(stdout, "\n{ANSWER}{}", json!(answer))?;

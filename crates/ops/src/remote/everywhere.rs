@@ -1,34 +1,32 @@
 //! `--node all`: one reading command on every node at once.
 
-use std::ffi::OsString;
-
+use clap::ArgMatches;
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
 use super::Site;
-use super::errand::Inquiry;
+use crate::api::Request;
 use crate::{Context, Entry, Error, Reply, View};
 
 /// The items of every node's list come together, each with its `node`. The rest of each result, or its error,
 /// is in `nodes`. The exit code is the highest.
-pub async fn everywhere(context: &Context, entry: &Entry, arguments: Vec<OsString>) -> Result<Reply, Error> {
+pub async fn everywhere(context: &Context, entry: &Entry, given: &ArgMatches) -> Result<Reply, Error> {
     let name = entry.about.name;
     if entry.about.mutates || entry.about.streams {
         return Err(
             Error::usage(format!("`{name}` works on one node at a time")).hint("name one with --node")
         );
     }
-    let sites = Site::all(context)?;
+    let (sites, request) = (Site::all(context)?, Request::typed(entry, given, context).await?);
     // Several prompts for passwords at once would be of no use.
     let context =
         &Context { front: tiller_agent::Front { ask: None, ..context.front.clone() }, ..context.clone() };
-    let ask =
-        async |site: &Site| site.ask(context, Inquiry::Call(name.into()), arguments.clone(), None).await;
+    let ask = async |site: &Site| site.call(context, request.clone()).await;
     let (mut items, mut next, mut nodes, mut texts, mut worst) =
         (Vec::new(), Value::Null, Vec::new(), Vec::new(), 0);
     for (Site { name: node, .. }, answer) in sites.iter().zip(join_all(sites.iter().map(ask)).await) {
         let (text, exit) = match answer {
-            Ok((Reply { mut json, view, exit }, _)) => {
+            Ok(Reply { mut json, view, exit }) => {
                 if let Some(Value::Array(own)) = json.as_object_mut().and_then(|it| it.shift_remove("items"))
                 {
                     items.extend(own.into_iter().map(|item| with_node(node, item)));

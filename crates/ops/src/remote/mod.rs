@@ -10,7 +10,10 @@ pub(crate) mod whereabouts;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader, IsTerminal, Seek, SeekFrom};
+use std::net::{Ipv4Addr, TcpListener};
 use std::process::Stdio;
+use std::rc::Rc;
+use std::time::Duration;
 
 pub use everywhere::everywhere;
 use serde::de::DeserializeOwned;
@@ -20,17 +23,21 @@ use tiller_core::settings::RemoteNode;
 use self::errand::{ANSWER, Errand, Inquiry};
 use self::ssh::{Link, Ssh};
 use self::whereabouts::Whereabouts;
+use crate::api::Request;
 use crate::{Context, Error, Reply};
 
 /// What `--node` takes for this machine, and for this one and all others.
 pub const LOCAL: &str = "local";
 pub const ALL: &str = "all";
+const TUNNEL_RETRY: Duration = Duration::from_millis(20);
 
 /// This machine's Tiller, or another's.
 #[derive(Clone)]
 pub struct Site {
     pub name: String,
     node: Option<RemoteNode>,
+    /// The folder of the socket through which its calls share a link.
+    socket: Option<Rc<tempfile::TempDir>>,
 }
 
 /// A command line that is to run on another node, as if it had been typed there.
@@ -44,6 +51,14 @@ pub struct Order {
 }
 
 impl Site {
+    pub fn local() -> Self {
+        Self { name: LOCAL.into(), node: None, socket: None }
+    }
+
+    fn at(name: String, node: RemoteNode) -> Self {
+        Self { name, node: Some(node), socket: None }
+    }
+
     pub fn named(context: &Context, name: &str) -> Result<Self, Error> {
         let mut all = Self::all(context)?.into_iter();
         all.find(|site| site.name == name).ok_or_else(|| {
@@ -54,9 +69,8 @@ impl Site {
 
     /// This one comes first.
     pub fn all(context: &Context) -> Result<Vec<Self>, Error> {
-        let others =
-            context.user_settings()?.nodes.into_iter().map(|(name, node)| Self { name, node: Some(node) });
-        Ok([Self { name: LOCAL.into(), node: None }].into_iter().chain(others).collect())
+        let others = context.user_settings()?.nodes.into_iter().map(|(name, node)| Self::at(name, node));
+        Ok([Self::local()].into_iter().chain(others).collect())
     }
 
     pub fn is_local(&self) -> bool {
@@ -65,15 +79,14 @@ impl Site {
 
     /// Runs a command there with this process's stdio, and returns its exit code.
     pub async fn run(&self, context: &Context, order: Order) -> Result<u8, Error> {
-        let node = self.node.as_ref().ok_or_else(|| Error::usage("this machine needs no link"))?;
         let errand = Errand { whereabouts: Whereabouts::here(), inquiry: None, words: order.words };
-        let mut ssh = Ssh::to(&node.destination, context.front.ask.is_some())?;
+        let (mut ssh, program) = self.ssh(context)?;
         if order.is_attended && std::io::stderr().is_terminal() {
             ssh.with_terminal();
         } else if std::io::stdin().is_terminal() {
             ssh.command.stdin(Stdio::null());
         }
-        let link = context.front.unless_stopped(ssh.run(&errand.line(&node.program, order.no_input)?)).await;
+        let link = context.front.unless_stopped(ssh.run(&errand.line(program, order.no_input)?)).await;
         let settle = |id| {
             let name = &self.name;
             format!(
@@ -89,9 +102,52 @@ impl Site {
     }
 
     /// Runs an operation there, and returns its result without showing it.
-    pub async fn call(&self, context: &Context, name: &str, arguments: &[&str]) -> Result<Reply, Error> {
-        let words = arguments.iter().map(OsString::from).collect();
-        Ok(self.ask(context, Inquiry::Call(name.into()), words, None).await?.0)
+    pub async fn call(&self, context: &Context, request: Request) -> Result<Reply, Error> {
+        Ok(self.ask(context, Inquiry::Call(request), None).await?.0)
+    }
+
+    /// From now on its calls share one link, for as long as they follow each other closely.
+    pub fn keep_link(&mut self) -> Result<(), Error> {
+        self.socket = Some(Rc::new(tempfile::tempdir().map_err(Error::failed)?));
+        Ok(())
+    }
+
+    /// Makes a port of the node's loopback one of this machine's, until the work is to stop. `opened` hears which.
+    pub(crate) async fn tunnel(
+        &self,
+        context: &Context,
+        port: u16,
+        opened: impl FnOnce(u16),
+    ) -> Result<(), Error> {
+        // A browser stays signed in for as long as the number stays the same.
+        let free = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port))?.local_addr();
+        let near = free(port).or_else(|_| free(0)).map_err(Error::failed)?;
+        let (mut ssh, _) = self.ssh(context)?;
+        ssh.command.stdin(Stdio::null()).args(["-o", "ControlPath=none", "-o", "ExitOnForwardFailure=yes"]);
+        ssh.command.args(["-N", "-L", &format!("{near}:127.0.0.1:{port}")]);
+        let announce = async {
+            while tokio::net::TcpStream::connect(near).await.is_err() {
+                tokio::time::sleep(TUNNEL_RETRY).await;
+            }
+            opened(near.port());
+            std::future::pending().await
+        };
+        let hold = async {
+            tokio::select! { link = ssh.run("true") => link, never = announce => never }
+        };
+        match context.front.unless_stopped(hold).await {
+            Ok(link) => Err(self.trouble(link, None)),
+            Err(error) if error.code == Code::Interrupted => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// An `ssh` to the node, and the path of its Tiller.
+    fn ssh(&self, context: &Context) -> Result<(Ssh, &str), Error> {
+        let node = self.node.as_ref().ok_or_else(|| Error::usage("this machine needs no link"))?;
+        let mut ssh = Ssh::to(&node.destination, context.front.ask.is_some())?;
+        self.socket.iter().for_each(|folder| ssh.share(&folder.path().join("link")));
+        Ok((ssh, &node.program))
     }
 
     /// The answer, and the file that comes with it.
@@ -99,22 +155,20 @@ impl Site {
         &self,
         context: &Context,
         inquiry: Inquiry,
-        words: Vec<OsString>,
         input: Option<File>,
     ) -> Result<(T, File), Error> {
         let mut output = scratch(context)?;
-        let Some(node) = &self.node else {
-            let answer = Box::pin(inquiry.answer(context, words, input, &mut output)).await?;
+        if self.is_local() {
+            let answer = Box::pin(inquiry.answer(context, input, &mut output)).await?;
             output.rewind().map_err(Error::failed)?;
             return Ok((serde_json::from_value(answer).map_err(Error::failed)?, output));
-        };
+        }
         let acts = inquiry.acts().then(|| "see what it did there before you repeat it".to_owned());
-        let errand = Errand { whereabouts: Whereabouts::here(), inquiry: Some(inquiry), words };
-        let (mut ssh, mut said) =
-            (Ssh::to(&node.destination, context.front.ask.is_some())?, scratch(context)?);
+        let errand = Errand { whereabouts: Whereabouts::here(), inquiry: Some(inquiry), words: Vec::new() };
+        let ((mut ssh, program), mut said) = (self.ssh(context)?, scratch(context)?);
         let [stdout, stderr] = [&output, &said].map(|file| file.try_clone().map_err(Error::failed));
         ssh.command.stdin(input.map_or(Stdio::null(), Stdio::from)).stdout(stdout?).stderr(stderr?);
-        match context.front.unless_stopped(ssh.run(&errand.line(&node.program, true)?)).await? {
+        match context.front.unless_stopped(ssh.run(&errand.line(program, true)?)).await? {
             Link::Ended(exit) => self.ended(exit)?,
             link => return Err(self.trouble(link, acts)),
         };

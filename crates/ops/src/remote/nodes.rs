@@ -7,12 +7,14 @@ use std::process::Stdio;
 use clap::Args;
 use futures_util::future::join_all;
 use serde::Serialize;
+use serde_json::Value;
 use tiller_agent::Front;
 use tiller_core::fault::Code;
 use tiller_core::settings::RemoteNode;
 
 use super::ssh::{Link, Ssh, last_words};
 use super::{ALL, LOCAL, Site, scratch};
+use crate::api::Request;
 use crate::confirm::{Confirmation, Previewed};
 use crate::editor::Editor;
 use crate::list::{self, Paging, Row};
@@ -108,7 +110,7 @@ impl Operation for Install {
             copy(context, &destination, &program).await?;
         }
         let node = RemoteNode { destination, program };
-        let version = version_of(context, &Site { name: name.clone(), node: Some(node.clone()) }).await?;
+        let version = version_of(context, &Site::at(name.clone(), node.clone())).await?;
         let mut file = Editor::open(context.places.settings_file())?;
         file.set_all(&format!("nodes.{name}"), &node)?;
         file.save()?;
@@ -183,7 +185,10 @@ async fn shell(
 }
 
 async fn version_of(context: &Context, site: &Site) -> Result<String, Error> {
-    Ok(site.call(context, "version", &[]).await?.json["version"].as_str().unwrap_or_default().into())
+    Ok(site.call(context, Request::of_user("version", Value::Null)).await?.json["version"]
+        .as_str()
+        .unwrap_or_default()
+        .into())
 }
 
 impl Output for Known {
@@ -204,7 +209,7 @@ impl Operation for List {
         let context = &Context { front: Front { ask: None, ..context.front.clone() }, ..context.clone() };
         let known = async |(name, node): (String, RemoteNode)| match version_of(
             context,
-            &Site { name: name.clone(), node: Some(node.clone()) },
+            &Site::at(name.clone(), node.clone()),
         )
         .await
         {

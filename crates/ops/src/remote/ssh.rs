@@ -53,6 +53,11 @@ impl Ssh {
         Ok(Self { command, destination: destination.into(), log, has_terminal: false })
     }
 
+    /// Uses the link behind this socket, or makes one that outlasts the command by a few seconds.
+    pub fn share(&mut self, socket: &std::path::Path) {
+        self.command.args(["-o", "ControlMaster=auto", "-o", "ControlPersist=5", "-S"]).arg(socket);
+    }
+
     pub fn with_terminal(&mut self) {
         self.has_terminal = true;
     }

@@ -1,10 +1,12 @@
 //! `tiller top`: every open session on one screen. It learns and changes everything through operations.
 //!
 //! This is its loop. `board` is what it knows, `keys` changes that, and `paint` shows it.
+//! Each `source` is a node whose sessions it shows.
 
 mod board;
 mod keys;
 mod paint;
+mod source;
 
 use std::io;
 use std::time::Duration;
@@ -16,69 +18,58 @@ use futures_util::{FutureExt, StreamExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tiller_core::fault::Code;
-use tiller_ops::api::Request;
 use tiller_ops::{Error, Load, Places, Reply, Tile};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use self::board::{Board, Look};
 use self::keys::Wish;
+use self::source::Source;
+use crate::gone;
 use crate::screen::Screen;
 use crate::terminal::{self, Terminal};
-use crate::{Attach, gone};
 
-/// The least time between two frames, and between two looks at the sessions and at the machine.
+/// The least time between two frames, and between two looks at the machine.
 const FRAME: Duration = Duration::from_millis(100);
-const SESSIONS: Duration = Duration::from_secs(1);
 const MACHINE: Duration = Duration::from_secs(4);
 
 enum Done {
-    Sessions(Result<Vec<Tile>, Error>),
+    /// Those of the source with this place.
+    Sessions(usize, Result<Vec<Tile>, Error>),
     Machine(Result<Load, Error>),
     Looked(Look, Result<Reply, Error>),
     Acted(Result<Reply, Error>),
 }
 
 struct Top {
-    places: Places,
+    /// This machine comes first.
+    sources: Vec<Source>,
     board: Board,
     jobs: FuturesUnordered<LocalBoxFuture<'static, Done>>,
-    /// When each is next to be asked for. `None` while it is being.
-    sessions_due: Option<Instant>,
+    /// When it is next to be asked for. `None` while it is being.
     machine_due: Option<Instant>,
     is_looking: bool,
 }
 
-/// Shows the sessions until the person leaves, and returns the exit code.
-pub async fn top(places: Places, signalled: watch::Receiver<bool>) -> Result<u8, Error> {
+/// Shows this machine's sessions, or those of `all_nodes`, until the person leaves. Returns the exit code.
+pub async fn top(places: Places, all_nodes: bool, signalled: watch::Receiver<bool>) -> Result<u8, Error> {
+    let sources = Source::all(places, all_nodes, &signalled)?;
     // What is wrong from the start is told like any command's error.
-    let tiles = part(call(places.clone(), "top", json!({})).await, "/items")?;
-    let (sessions_due, machine_due) = (Some(Instant::now() + SESSIONS), Some(Instant::now()));
-    let mut top = Top {
-        places: places.clone(),
-        board: Board::default(),
-        jobs: FuturesUnordered::new(),
-        sessions_due,
-        machine_due,
-        is_looking: false,
-    };
-    top.board.update(tiles);
+    let tiles = part(sources[0].call("top", json!({})).await, "/items")?;
+    let (jobs, machine_due) = (FuturesUnordered::new(), Some(Instant::now()));
+    let mut top = Top { sources, board: Board::default(), jobs, machine_due, is_looking: false };
+    top.finish(Done::Sessions(0, Ok(tiles)));
     terminal::give_back_at_a_panic();
     loop {
         match top.attend(signalled.clone()).await.map_err(gone)? {
             Some(Wish::Attach(session)) => {
-                let attached = crate::attach(places.clone(), Attach { session }, signalled.clone()).await;
+                let attached = top.source_of(&json!({"session": session})).attach(session).await;
                 attached.err().into_iter().for_each(|error| top.board.complain(error));
             }
             Some(_) => return Ok(0),
             None => return Ok(Code::Interrupted.exit()),
         }
     }
-}
-
-/// The only way in which `top` learns or changes anything. It runs on another thread, so keys never wait.
-async fn call(places: Places, operation: &str, arguments: Value) -> Result<Reply, Error> {
-    Request::of_user(operation, arguments).answer(places).await
 }
 
 fn part<T: DeserializeOwned>(reply: Result<Reply, Error>, pointer: &str) -> Result<T, Error> {
@@ -101,10 +92,8 @@ impl Top {
                 (next_frame, is_stale) = (Instant::now() + FRAME, false);
             }
             self.ask();
-            let wake = [is_stale.then_some(next_frame), self.sessions_due, self.machine_due]
-                .into_iter()
-                .flatten()
-                .min();
+            let dues = self.sources.iter().map(|source| source.due);
+            let wake = dues.chain([is_stale.then_some(next_frame), self.machine_due]).flatten().min();
             tokio::select! {
                 event = terminal.next() => match event? {
                     Event::Key(key) if key.kind != KeyEventKind::Release => match self.board.press(key) {
@@ -129,14 +118,22 @@ impl Top {
         arguments: Value,
         done: impl FnOnce(Result<Reply, Error>) -> Done + 'static,
     ) {
-        self.jobs.push(call(self.places.clone(), operation, arguments).map(done).boxed_local());
+        self.jobs.push(self.source_of(&arguments).call(operation, arguments).map(done).boxed_local());
+    }
+
+    /// The node that has what the arguments name, or else this machine.
+    fn source_of(&self, arguments: &Value) -> &Source {
+        self.sources.iter().find(|source| source.has(arguments)).unwrap_or(&self.sources[0])
     }
 
     /// Asks for whatever is due.
     fn ask(&mut self) {
         let is_due = |due: &mut Instant| *due <= Instant::now();
-        if self.sessions_due.take_if(is_due).is_some() {
-            self.start("top", json!({}), |reply| Done::Sessions(part(reply, "/items")));
+        for (place, source) in self.sources.iter_mut().enumerate() {
+            if source.due.take_if(is_due).is_some() {
+                let done = move |reply| Done::Sessions(place, part(reply, "/items"));
+                self.jobs.push(source.call("top", json!({})).map(done).boxed_local());
+            }
         }
         if self.machine_due.take_if(is_due).is_some() {
             self.start("metrics machine", json!({}), |reply| Done::Machine(part(reply, "")));
@@ -150,12 +147,12 @@ impl Top {
 
     fn finish(&mut self, done: Done) {
         match done {
-            Done::Sessions(tiles) => {
-                self.sessions_due = Some(Instant::now() + SESSIONS);
-                match tiles {
-                    Ok(tiles) => self.board.update(tiles),
-                    Err(error) => self.board.trouble = Some(error),
-                }
+            Done::Sessions(place, tiles) => {
+                self.sources[place].hear(tiles);
+                let mut tiles: Vec<_> = self.sources.iter().flat_map(|source| source.tiles.clone()).collect();
+                tiles.sort_by_key(Tile::urgency);
+                self.board.update(tiles);
+                self.board.trouble = self.sources.iter().find_map(Source::trouble);
             }
             // Without the machine's figures, the rest is still worth seeing.
             Done::Machine(load) => {
@@ -166,7 +163,7 @@ impl Top {
                 self.board.see(look, reply);
             }
             Done::Acted(reply) => {
-                self.sessions_due = self.sessions_due.and(Some(Instant::now()));
+                self.sources.iter_mut().for_each(|source| source.due = source.due.and(Some(Instant::now())));
                 self.board.hear(reply);
             }
         }

@@ -1,7 +1,8 @@
 //! Another machine's Tiller, over ssh.
 
 use std::fs::File;
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use super::sshd::Far;
 use super::*;
@@ -221,6 +222,38 @@ fn a_move_that_is_refused_or_cut_short_loses_nothing() {
         result(&two.near, &move_there("sign"));
         assert_eq!(state(), "archived");
         assert_eq!(rows(&two.far.machine, "count(*)", "turns"), json!([[1]]));
+    });
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn top_steers_every_node_and_the_dashboard_comes_through_a_tunnel() {
+    offline(|network| {
+        let two = Two::new(network).cloned();
+        result(&two.near, &["session", "create", "--name", "home"]);
+        two.there(&["session", "create", "--name", "away", "--approval", "paranoid", "--message", FIX])
+            .succeeds();
+        let mut top = two.near.command(binary());
+        top.args(["top", "--node", "all"]);
+
+        let mut terminal = Terminal::start(top);
+        terminal.shows("home").shows("gpu:away").types("/away\r").shows("sed -i").shows("waiting");
+        wait_until(|| {
+            terminal.types("y");
+            two.there(&["session", "wait", "away", "--timeout", "1s"]).code != 74
+        });
+        two.there(&["session", "wait", "away"]).verified("");
+        assert_eq!(terminal.types("q").exit(), 0);
+
+        let mut tunnel = two.command(&["dashboard", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+        let line = BufReader::new(tunnel.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let invited = serde_json::from_str::<Value>(&line).unwrap()["result"].take();
+        let [url, link] = ["url", "link"].map(|key| invited[key].as_str().unwrap());
+        assert_ne!(url, two.far.machine.node().url);
+        let near_end = Node { url: url.into(), pid: tunnel.id() as i32 };
+        assert_has(&near_end.send(&format!("GET {}", &link[url.len()..]), &[], "").head, "set-cookie");
+        near_end.end_with(Signal::INT);
+        assert!(tunnel.wait().unwrap().success());
     });
 }
 

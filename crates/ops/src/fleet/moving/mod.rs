@@ -19,6 +19,7 @@ use tiller_core::units::some_of;
 
 use self::leave::{Leaving, Packed};
 use super::control::Subject;
+use crate::api::Request;
 use crate::operation::{Operation, Output};
 use crate::remote::errand::Inquiry;
 use crate::remote::whereabouts::Whereabouts;
@@ -104,7 +105,7 @@ impl Step {
         context: &Context,
         input: Option<File>,
     ) -> Result<(T, File), Error> {
-        site.ask(context, Inquiry::Move(self), Vec::new(), input).await
+        site.ask(context, Inquiry::Move(self), input).await
     }
 }
 
@@ -136,14 +137,18 @@ impl Operation for Move {
                 );
             }
             Err(error) if was_running => {
-                return from.call(context, "session start", &[&session]).await.and(Err(error));
+                return from
+                    .call(context, Request::of_user("session start", json!({"session": session})))
+                    .await
+                    .and(Err(error));
             }
             Err(error) => return Err(error),
         };
-        let arguments = [&session, "--expected-revision", &revision.to_string()];
-        let archived = from.call(context, "session archive", &arguments).await.map_err(|error| {
-            error.hint(format!("the session is on {} now; archive it on {} too", to.name, from.name))
-        })?;
+        let archive = json!({"session": session, "expected_revision": revision});
+        let archived =
+            from.call(context, Request::of_user("session archive", archive)).await.map_err(|error| {
+                error.hint(format!("the session is on {} now; archive it on {} too", to.name, from.name))
+            })?;
         let [rescued, rescued_to] = ["rescued", "rescued_to"].map(|key| archived.json[key].clone());
         let (rescued, rescued_to) =
             serde_json::from_value(json!([rescued, rescued_to])).map_err(Error::failed)?;
