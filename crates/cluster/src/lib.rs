@@ -1,10 +1,9 @@
 //! Batches of tasks across machines. Temporal keeps the queue, notices a worker that is lost, and retries.
 //!
-//! A `task` comes from a `file`, and is one workflow with one activity. What that activity does is the caller's.
+//! A `task` is one workflow with one activity. What that activity does is the caller's.
 //! Without the feature `temporal` the API is the same, and nothing connects.
 
 mod error;
-mod file;
 mod task;
 
 #[cfg_attr(feature = "temporal", path = "temporal/mod.rs")]
@@ -13,5 +12,4 @@ mod backend;
 
 pub use backend::Cluster;
 pub use error::ClusterError;
-pub use file::{Line, lines};
 pub use task::{Handler, Job, Report, Setback, Shift, State, Status, Summary, Task};

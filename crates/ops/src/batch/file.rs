@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::player::Player;
@@ -34,31 +35,41 @@ impl Task {
 
 /// All of the tasks, or else the first line that is wrong, so that no batch is half begun.
 pub(super) fn read(origin: &str, text: &str) -> Result<Vec<Task>, Error> {
-    let mut tasks = Vec::<Task>::new();
     let mut names = std::collections::HashSet::new();
-    let lines = (1..).zip(text.trim_start_matches('\u{FEFF}').lines().map(str::trim));
-    for (line, text) in lines.filter(|(_, text)| !text.is_empty() && !is_comment(text)) {
+    let vet = |(line, task): (usize, Task)| {
         let wrong = |why: &str| Error::usage(format!("{origin}:{line}: {why}"));
-        let task = match text.starts_with('{') || text == "[" || text.starts_with("[{") {
-            true if text.starts_with('[') => {
-                return Err(wrong("this is a JSON array").hint("`jq -c '.[]'` makes lines of it"));
-            }
-            true => serde_json::from_str(text).map_err(|error| {
-                wrong(error.to_string().split(" at line ").next().unwrap_or_default())
-                    .hint("a line that starts with `{` is one whole JSON object")
-            })?,
-            false => Task { task: text.into(), ..Task::default() },
-        };
         if task.task.trim().is_empty() || task.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
             return Err(wrong("the task or its check is empty"));
         }
         if let Some(name) = task.name.as_ref().filter(|name| !names.insert(name.to_string())) {
             return Err(wrong(&format!("an earlier task is named {name} too")));
         }
+        Ok(Task { line, ..task })
+    };
+    lines(origin, text)?.into_iter().map(vet).collect()
+}
+
+/// Each line that is a task, with its number. Plain text stands for an object that has it as `task`.
+pub(crate) fn lines<T: DeserializeOwned>(origin: &str, text: &str) -> Result<Vec<(usize, T)>, Error> {
+    let mut tasks = Vec::new();
+    let lines = (1..).zip(text.trim_start_matches('\u{FEFF}').lines().map(str::trim));
+    for (line, text) in lines.filter(|(_, text)| !text.is_empty() && !is_comment(text)) {
+        let wrong = |why: &str| Error::usage(format!("{origin}:{line}: {why}"));
+        if text == "[" || text.starts_with("[{") {
+            return Err(wrong("this is a JSON array").hint("`jq -c '.[]'` makes lines of it"));
+        }
         if tasks.len() == MAX_TASKS {
             return Err(wrong(&format!("a batch has at most {MAX_TASKS} tasks")).hint("split the file"));
         }
-        tasks.push(Task { line, ..task });
+        let task = match text.starts_with('{') {
+            true => serde_json::from_str(text),
+            false => serde_json::from_value(serde_json::json!({"task": text})),
+        };
+        let malformed = |error: serde_json::Error| {
+            wrong(error.to_string().split(" at line ").next().unwrap_or_default())
+                .hint("a line that starts with `{` is one whole JSON object")
+        };
+        tasks.push((line, task.map_err(malformed)?));
     }
     if tasks.is_empty() {
         return Err(Error::usage(format!("{origin} holds no task")).hint("write one on each line"));

@@ -3,7 +3,7 @@
 //! A session's id follows from its file and its task, so the record is all the state that there is, and running the
 //! same command again goes on where it was.
 
-mod file;
+pub(crate) mod file;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -176,7 +176,7 @@ impl Batch {
 
 fn has_begun(store: &Store, keys: impl Iterator<Item = String>) -> Result<bool, Error> {
     for key in keys {
-        if store.member(&Retry::keyed(Some(key)).session_id())?.is_some() {
+        if store.member(&Retry::keyed(Some(key)).session_id(store)?)?.is_some() {
             return Ok(true);
         }
     }
@@ -186,7 +186,7 @@ fn has_begun(store: &Store, keys: impl Iterator<Item = String>) -> Result<bool, 
 impl Run<'_> {
     /// An error is one that the other tasks would meet too, such as an interrupt or a hold.
     async fn work(&self, task: &Task, workspace: &Path, key: String) -> Result<Item, Error> {
-        let id = Retry::keyed(Some(key.clone())).session_id();
+        let id = Retry::keyed(Some(key.clone())).session_id(&self.store)?;
         let ended = self.context.front.unless_stopped(self.reach_end(task, workspace, &id, key)).await;
         let (outcome, reason, changed, usage) = match ended {
             Ok(TurnResult { outcome, reason, changed, usage, .. }) => (outcome, reason, changed.len(), usage),

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tiller_cluster::{ClusterError, Line, Status, Task};
+use tiller_cluster::{ClusterError, Status, Task};
 use tiller_core::id::Digest;
 use tiller_core::units::{Size, Span, count};
 use tiller_guard::secret::Secrets;
@@ -52,6 +52,19 @@ pub struct Submit {
     wait: bool,
 }
 
+/// What a line of the file says. The flags give the rest.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    #[serde(alias = "task", alias = "message")]
+    prompt: String,
+    #[serde(alias = "repo", alias = "url")]
+    repository: Option<String>,
+    base: Option<String>,
+    check: Option<String>,
+    queue: Option<String>,
+}
+
 #[derive(Serialize)]
 pub struct Submitted {
     batch: String,
@@ -83,7 +96,7 @@ impl Operation for Submit {
         let batch = self.batch()?;
         let tasks = self.tasks(
             &batch,
-            tiller_cluster::lines(&text)?,
+            crate::batch::file::lines(&self.file, &text)?,
             origin_of(project_of(&here).as_ref()),
             &secrets,
         )?;
@@ -130,7 +143,7 @@ impl Submit {
     fn tasks(
         &self,
         batch: &str,
-        lines: Vec<Line>,
+        lines: Vec<(usize, Line)>,
         origin: Option<String>,
         secrets: &Secrets,
     ) -> Result<Vec<(Task, String)>, ClusterError> {
@@ -138,8 +151,9 @@ impl Submit {
             return Err(ClusterError::Unfit(format!("--lost-after is under {LEAST_PATIENCE}")));
         }
         let mut repeats = HashMap::<Digest, u32>::new();
-        let task = |Line { number, prompt, repository, base, check, queue }| {
-            let unfit = |why: &str| ClusterError::Unfit(format!("line {number}: {}", secrets.mask(why)));
+        let task = |(number, Line { prompt, repository, base, check, queue })| {
+            let unfit =
+                |why: &str| ClusterError::Unfit(format!("{}:{number}: {}", self.file, secrets.mask(why)));
             let repository = repository.or(self.repository.clone()).or(origin.clone());
             let repository = repository.ok_or_else(|| unfit("it has no repository; give --repository"))?;
             let (base, check) = (base.unwrap_or(self.base.clone()), check.or(self.check.clone()));

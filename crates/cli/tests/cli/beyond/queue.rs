@@ -13,8 +13,8 @@ fn a_batch_is_checked_whole_before_any_of_it_is_sent() {
     let shop = ["--repository", "git@example.com:acme/shop.git"];
 
     submit("# nothing\r\n\r\n", &shop).refused(64, "no task");
-    submit("one\n", &[]).refused(64, "line 1: it has no repository");
-    submit("one\n\n{\"promt\": \"two\"}", &shop).refused(64, "line 3: unknown field `promt`");
+    submit("one\n", &[]).refused(64, "tasks.txt:1: it has no repository");
+    submit("one\n\n{\"promt\": \"two\"}", &shop).refused(64, "tasks.txt:3: unknown field `promt`");
     submit("{\"prompt\": \"one\", \"base\": \"--upload-pack=x\"}", &shop).refused(64, "not a branch");
     submit("one", &["--repository", "https://t0ken@example.com/shop"]).refused(64, "holds a credential");
     submit("{\"prompt\": \"one\", \"check\": \"KEY=hunter2hunter2hunter2 make\"}", &shop)
