@@ -37,6 +37,7 @@ mod quality;
 mod real;
 mod real_model;
 mod record;
+mod reference;
 mod requests;
 mod sandbox;
 mod secrets;

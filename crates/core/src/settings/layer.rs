@@ -24,7 +24,11 @@ impl Fault for SettingsError {
     }
 
     fn hint(&self) -> Option<String> {
-        Some(self.hint.clone().unwrap_or_else(|| "docs/settings.md lists every key and its form".into()))
+        Some(
+            self.hint
+                .clone()
+                .unwrap_or_else(|| "docs/reference/settings.md lists every key and its form".into()),
+        )
     }
 }
 
