@@ -26,7 +26,13 @@ pub struct Fleet {
 
 pub fn obey(request: &Value) -> Step {
     let messages = request["messages"].as_array().unwrap();
-    let at = messages.iter().rposition(|message| message["role"] == "user").unwrap();
+    // News of a person's edit follows the prompt, if the node has sensed it in time.
+    let is_news = |text: &str| {
+        text.starts_with("[Tiller]") && text.contains("outside this session") && !text.contains("\n\n")
+    };
+    let is_prompt =
+        |message: &Value| message["role"] == "user" && !is_news(message["content"].as_str().unwrap());
+    let at = messages.iter().rposition(is_prompt).unwrap();
     let done = messages[at..].iter().filter(|message| message["role"] == "tool").count();
     // A finding may come before the prompt or after it.
     let mut paragraphs = messages[at]["content"].as_str().unwrap().rsplit("\n\n");
