@@ -10,11 +10,11 @@ use tiller_testkit::*;
 /// From the top down. A crate may use only those of later rows.
 const LAYERS: [&str; 11] = [
     "cli",
-    "tui acp",
+    "tui acp telegram",
     "ops",
     "team cluster",
     "fleet node executor mcp memory show",
-    "observe",
+    "observe web",
     "agent",
     "project host",
     "model workspace sandbox check guard",
