@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -32,6 +33,7 @@ def cargo(*arguments: str) -> str:
 def graph(platform: str) -> dict[Key, set[Key]]:
     """What each crate in the binary depends on, Tiller's own first. `cargo metadata` would add the tests'."""
     wanted = ["--package", "tiller-cli", "--target", platform, "--edges", "normal,no-proc-macro"]
+    wanted += ["--features", os.environ.get("TILLER_FEATURES", "")]
     needs: dict[Key, set[Key]] = {}
     path: list[Key] = []
     for depth, name, version in re.findall(
@@ -48,6 +50,13 @@ def purl(key: Key) -> str:
     return f"pkg:cargo/{key[0]}@{quote(key[1])}"
 
 
+def licence(package: Json) -> Json:
+    if not package["license"]:
+        return {"license": {"name": "that of its notice in NOTICES.txt"}}
+    # Older manifests part their alternatives with a slash.
+    return {"expression": re.sub(" */ *", " OR ", package["license"])}
+
+
 def component(package: Json, checksum: str | None) -> Json:
     key = (package["name"], package["version"])
     return {
@@ -55,8 +64,7 @@ def component(package: Json, checksum: str | None) -> Json:
         "bom-ref": purl(key),
         "name": key[0],
         "version": key[1],
-        # Older manifests part their alternatives with a slash.
-        "licenses": [{"expression": re.sub(" */ *", " OR ", package["license"])}],
+        "licenses": [licence(package)],
     } | ({"purl": purl(key), "hashes": [{"alg": "SHA-256", "content": checksum}]} if checksum else {})
 
 
@@ -92,21 +100,24 @@ def grammars(folder: Path) -> Iterator[tuple[str, str]]:
 def notices(package: Json) -> Iterator[tuple[str, str]]:
     """Those of the crate, and of any library whose source it carries."""
     folder = Path(package["manifest_path"]).parent
-    title = f"{package['name']} {package['version']} ({package['license']})"
+    terms, source = package["license"] or "as below", package["repository"] or "crates.io"
+    title = f"{package['name']} {package['version']} ({terms}), from {source}"
     files = sorted(path for path in folder.rglob("*") if NOTICE.match(path.name) and path.is_file())
     for file in files:
         yield title, file.read_text(errors="replace")
     if not files:
         authors = ", ".join(package["authors"]) or "its contributors"
-        yield title, f"By {authors}. The crate carries no notice; see {package['repository']}."
+        yield title, f"By {authors}. The crate carries no notice of its own."
     if package["name"] == "two-face":
         yield from grammars(folder)
 
 
 def main(platform: str, folder: str) -> None:
     needs = graph(platform)
-    listed = json.loads(cargo("metadata", "--format-version", "1", "--filter-platform", platform))["packages"]
-    packages = {(package["name"], package["version"]): package for package in listed}
+    listed = json.loads(
+        cargo("metadata", "--format-version", "1", "--filter-platform", platform, "--all-features")
+    )
+    packages = {(package["name"], package["version"]): package for package in listed["packages"]}
     Path(folder, "tiller.cdx.json").write_text(json.dumps(bill(needs, packages), indent=2) + "\n")
 
     holders: dict[str, set[str]] = defaultdict(set)
