@@ -63,7 +63,7 @@ async fn open(context: &Context, start: Start) -> Result<Bot, Error> {
     let folder = workspace.unwrap_or(".".into());
     let folder =
         folder.canonicalize().map_err(|error| Error::usage(format!("{}: {error}", folder.display())))?;
-    let token = token(context)?;
+    let token = token(context).await?;
     let secrets = context.user_secrets()?;
     secrets.learn_dotenv(&format!("{TOKEN}={token}"));
     let api = Api::new(&context.user_settings()?.telegram.api_url, &token)?;
@@ -97,10 +97,10 @@ async fn open(context: &Context, start: Start) -> Result<Bot, Error> {
     Ok(bot)
 }
 
-fn token(context: &Context) -> Result<String, Error> {
+async fn token(context: &Context) -> Result<String, Error> {
     let given = match (environment::text(TOKEN), context.piped) {
         (Some(token), _) => token,
-        (None, Some(read)) => read()?,
+        (None, Some(read)) => tokio::task::spawn_blocking(read).await.map_err(Error::failed)??,
         (None, None) => String::new(),
     };
     let token = given.trim_start_matches('\u{FEFF}').trim();

@@ -17,7 +17,7 @@ use crate::bot::Bot;
 use crate::kept::Topic;
 use crate::letter::{Button, Letter};
 
-const LOOK: Duration = Duration::from_millis(500);
+const LOOK: Duration = Duration::from_secs(1);
 /// More turns than this that end together share one letter, and more waiting sessions take their turn.
 const MAX_LETTERS: usize = 5;
 const MAX_ANSWER_BYTES: usize = 3000;

@@ -1,7 +1,7 @@
 // The frame around the views: which one the address names, the masthead, and the keys that work everywhere.
 
 import { here, link, reload } from "./address.js";
-import { call, every, Refusal, takeKey } from "./api.js";
+import { call, Refusal, takeKey } from "./api.js";
 import { byId, fill, h, refresh } from "./dom.js";
 import { sentence } from "./format.js";
 import { empty } from "./parts/layout.js";
@@ -137,4 +137,5 @@ byId("theme").onclick = () => {
 addEventListener("hashchange", show);
 addEventListener("keydown", press);
 show().then(watchInbox);
-every(2000, new AbortController().signal, watchInbox);
+// In a hidden tab too, whose title then says who waits.
+setInterval(watchInbox, 2000);

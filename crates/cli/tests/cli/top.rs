@@ -70,7 +70,7 @@ fn keys_create_land_send_pause_resume_and_stop() {
     top.types("xn").pastes("xy").types("x").shows("Stop ");
     assert_eq!(fleet.tiller(&["top"]).result["items"][0]["state"], "working");
     top.types("y").has_row(&["›", "stopped", "interrupted"]);
-    top.types("sgo on\r").shows("error: session");
+    top.types("sgo on\r").shows("error: session").types("s").has_row(&["› go on"]);
 }
 
 #[test]

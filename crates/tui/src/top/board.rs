@@ -31,6 +31,8 @@ pub struct Board {
     /// The approval or question that the last frame showed. No other can be answered.
     pub offered: Option<String>,
     pub input: Option<Input>,
+    /// What was last typed for an operation, until it is known to have been taken.
+    pub unsent: Option<(&'static str, String)>,
     /// What came of the last key.
     pub message: Option<Line>,
 }
@@ -120,6 +122,7 @@ impl Board {
 
     /// Takes in what came of an action.
     pub fn hear(&mut self, reply: Result<Reply, Error>) {
+        self.unsent.take_if(|_| reply.is_ok());
         match reply {
             Ok(Reply { view: View::Text(text), .. }) => {
                 self.message = Some(Line::of(PLAIN, text.lines().collect::<Vec<_>>().join(" ")));

@@ -76,6 +76,7 @@ impl Board {
                 if is_enter && !input.draft.text().trim().is_empty() =>
             {
                 arguments[name] = input.draft.whole().into();
+                self.unsent = Some((operation, input.draft.whole()));
                 return Some(Wish::Call(operation, arguments));
             }
             _ if is_escape(key) => input.draft.clear(),
@@ -92,8 +93,12 @@ impl Board {
 
     fn open(&mut self, label: String, purpose: Purpose) -> Option<Wish> {
         let mut draft = Draft::default();
-        if let Purpose::Filter = purpose {
-            draft.set(&self.filter);
+        match (&purpose, self.unsent.take()) {
+            (Purpose::Filter, _) => draft.set(&self.filter),
+            (Purpose::Text(operation, ..), Some((refused, text))) if *operation == refused => {
+                draft.set(&text)
+            }
+            _ => {}
         }
         self.input = Some(Input { label, draft, purpose });
         None

@@ -23,13 +23,13 @@ const textarea = (name, placeholder) => h("textarea", { name, placeholder, rows:
 export function actions(tile, done, classes = "") {
   const { session, state, branch } = tile;
   const is = (/** @type {State[]} */ ...states) => states.includes(state);
-  const prompt = [
+  const prompt = () => [
     field("Prompt", textarea("text", "What should it do next?")),
     is("working", "waiting") &&
       h("label", "check", h("input", { type: "checkbox", name: "steer" }), "Join the running turn at its next step"),
   ];
   const send = () =>
-    ask(`Send to ${handle(tile)}`, prompt, "Send", ({ text, steer }) =>
+    ask(`Send to ${handle(tile)}`, prompt(), "Send", ({ text, steer }) =>
       call("session send", { session, text, steer: Boolean(steer) }).then(done),
     );
   const stop = () =>

@@ -62,6 +62,8 @@ const stories = {
 
   async spike() {
     await follow("All");
+    await page.locator(".column > [tabindex='0']").first().press("Home");
+    await sees("Click for the conversation behind it");
     await page.locator(".column:has(> [aria-label^='Mar 5'], > [aria-label^='Week of Mar 2']) .part").first().click();
     await sees("answer d");
     assert.match(page.url(), /#\/sessions\/costly\?/);
