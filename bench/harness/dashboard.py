@@ -4,6 +4,7 @@ import argparse
 import json
 import subprocess
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
 
@@ -12,14 +13,16 @@ from .profile import Profile
 
 HEADINGS = {"first": "first, ms", "data": "data, ms", "shown": "shown, ms"}
 LONG = f"sessions/{history.LONG}"
+SPIKE = datetime.now(UTC).date() - timedelta(days=2)
 VIEWS = {
     "overview, 30 days": "",
     "overview, 24 hours": "?range=24h",
     "overview, all": "?range=all",
-    "from a spike to its session": "spike?by=cost&since=8d&until=7d",
+    "from a spike to its session": f"spike?by=tokens&since={SPIKE}T00:00Z&until={SPIKE}T23:59Z",
     "sessions": "sessions",
     "sessions that failed": "sessions?outcome=failed",
-    "search": "sessions?q=c*",
+    "search for a word": f"sessions?q={history.WORDS[0]}",
+    "search for the start of 300 words": "sessions?q=c*",
     "a session of 10,000 events": LONG,
     "its 400th turn": f"{LONG}?turn=400",
     "its waterfall": f"{LONG}?tab=waterfall",

@@ -20,16 +20,16 @@ MODELS = {
 }
 TOOLS = ["read", "search", "edit", "write", "shell"]
 OUTCOMES = ["verified", "unverified", "unchanged", "failed", "interrupted"]
+WORDS = [f"{number:x}" for number in random.Random(1).sample(range(1 << 24), 5000)]
 LONG = "the-long-session"
 
 
 class History:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db, self.random, self.clock = db, random.Random(1), 0
-        self.words = [f"{self.random.getrandbits(24):x}" for _ in range(5000)]
 
     def text(self, words: int) -> str:
-        return " ".join(self.random.choices(self.words, k=words))
+        return " ".join(self.random.choices(WORDS, k=words))
 
     def turn(self, session: str, number: int, model: str) -> Iterator[Json]:
         between, steps = self.random.randrange, self.random.randrange(2, 18)

@@ -52,6 +52,8 @@ def main() -> None:
                         name: watch(screen, pid, server, options.seconds, keys)
                         for name, keys in [("left alone", ""), ("five keys a second", "j")]
                     }
+                    fleet.seconds(tiller, "node", "stop")
+                    server.shutdown()
         finally:
             processes.end_descendants()
     table.show(rows, HEADINGS, as_json=options.json)
