@@ -40,7 +40,8 @@ class Tasks(Server):
         if step > STEPS:
             return Reply(number, "All done.")
         write = Call("write", json.dumps({"path": f"{number}.txt", "content": "done"}))
-        return Reply(number, "", write if step == STEPS else Call("shell", '{"command": "echo step"}'))
+        command = Call("shell", json.dumps({"command": f"echo step-{step}"}))
+        return Reply(number, "", write if step == STEPS else command)
 
 
 class Embedder(BaseHTTPRequestHandler):
