@@ -1,6 +1,8 @@
 //! A vector as it is stored: a scale, and then a byte for each dimension. That is a quarter of the size of
 //! floats, and moves a cosine by about a thousandth.
 
+use wide::{i8x16, i16x16, i32x8};
+
 pub struct Vector(pub Vec<u8>);
 
 impl Vector {
@@ -30,6 +32,21 @@ impl Vector {
     }
 }
 
+/// A build that is optimised for size vectorises no loop by itself, and this one runs for every note.
 fn dot(a: &[u8], b: &[u8]) -> i32 {
-    a.iter().zip(b).map(|(a, b)| i32::from(*a as i8) * i32::from(*b as i8)).sum()
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let lanes = |bytes: &[u8; 16]| i16x16::from(bytemuck::cast::<_, i8x16>(*bytes));
+    let sums = a.iter().zip(b).fold(i32x8::ZERO, |sums, (a, b)| sums + lanes(a).dot(lanes(b)));
+    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| i32::from(*a as i8) * i32::from(*b as i8));
+    sums.reduce_add() + rest.sum::<i32>()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_part_counts_with_its_sign_whatever_the_length() {
+        let [a, b] = [-127, 126].map(|part: i8| [part as u8; 35]);
+
+        assert_eq!(super::dot(&a, &b), -127 * 126 * 35);
+    }
 }
