@@ -22,8 +22,8 @@ pub fn start(store: Store, importer: Importer) {
     let mut unwatched: Vec<_> =
         importer.folders.paths().map(PathBuf::from).chain([spool_folder(store.folder())]).collect();
     let mut expired = None::<Instant>;
-    let mut catch_up = move || {
-        importer.catch_up(&store, Depth::Search, |_| {})?;
+    let mut catch_up = move |store: &Store| {
+        importer.catch_up(store, Depth::Search, |_| {})?;
         match importer.horizon().filter(|_| expired.is_none_or(|last| last.elapsed() >= EXPIRY)) {
             Some(time) => store.expire_telemetry(time).inspect(|()| expired = Some(Instant::now())),
             None => Ok(()),
@@ -50,10 +50,14 @@ pub fn start(store: Store, importer: Importer) {
             }
             if is_stirred || swept.elapsed() >= SWEEP {
                 swept = Instant::now();
-                catch_up().unwrap_or_else(|error| eprintln!("cannot catch up with transcripts: {error}"));
+                catch_up(&store)
+                    .unwrap_or_else(|error| eprintln!("cannot catch up with transcripts: {error}"));
                 // However busy the agents are, following them takes a fifth of a core at most.
                 std::thread::sleep((swept.elapsed() * 4).clamp(SETTLE, 5 * LOOK_AGAIN));
             }
+            // The node's own sessions write no transcript, and a report would otherwise have to count their steps.
+            // What fails here fails in the next sweep too, which says so.
+            let _ = tiller_observe::digest_turns(&store);
             is_stirred = stirred.recv_timeout(LOOK_AGAIN).is_ok();
         }
     });

@@ -11,12 +11,16 @@ use tiller_store::{SearchIndex, Store, StoreError};
 use crate::transcript::{Pass, Transcript, import};
 use crate::{Folders, Import, digest, search};
 
+const MAX_LAG_MS: i64 = 10_000;
+
 /// Each includes those before it.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
 pub enum Depth {
     /// Sessions and their tokens.
     Usage,
-    /// Events, and the figures of each turn.
+    /// Events, and how each turn began and ended. The figures of one that is running may lag.
+    Outcomes,
+    /// The figures of each turn.
     Events,
     /// The search index.
     Search,
@@ -46,13 +50,16 @@ impl Importer {
         let mut unreadable = Vec::new();
         let files = self.folders.search(&mut unreadable);
         let mut done = self.pass(store, Pass::Usage, &files, |_| {})?;
-        if depth >= Depth::Events {
+        if depth >= Depth::Outcomes {
             done = self.pass(store, Pass::Conversation, &files, on_backlog)?;
         }
         if let Some(time) = self.horizon() {
             expire(store, time)?;
         }
-        if depth >= Depth::Events {
+        // Writing means waiting for every busy session, so it is left to the node where it can be.
+        if depth > Depth::Outcomes
+            || depth == Depth::Outcomes && !store.lacks_only_steps_since(now() - MAX_LAG_MS)?
+        {
             derive(store, depth)?;
         }
         done.unreadable.append(&mut unreadable);

@@ -148,6 +148,13 @@ impl Store {
         self.with(|db| db.query_row("SELECT digested FROM installation", [], |row| row.get(0)))
     }
 
+    /// Whether the events that they lack are only the steps of Tiller's running turns, none before `time`.
+    pub fn lacks_only_steps_since(&self, time: i64) -> Result<bool, StoreError> {
+        let sql = "SELECT NOT EXISTS (SELECT 1 FROM events WHERE id > (SELECT digested FROM installation)
+                       AND (at < ? OR origin IS NOT NULL OR kind IN ('turn_started', 'turn_ended')))";
+        self.with(|db| db.query_row(sql, [time], |row| row.get(0)))
+    }
+
     /// Saves turns as they stand after the event `digested`.
     pub fn save_turns(&self, turns: &[Turn], digested: i64) -> Result<(), StoreError> {
         let values = ["?"; COUNTERS.len() + TOKENS.len() + 8].join(", ");

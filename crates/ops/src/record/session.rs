@@ -151,7 +151,7 @@ impl Operation for List {
                 sessions.into_iter().map(|session| Overview::of(store, session, &zone, &mut prices));
             Ok(paging.rest(overviews.collect::<Result<Vec<_>, _>>()?))
         };
-        context.report(Depth::Events, draw).await
+        context.report(Depth::Outcomes, draw).await
     }
 }
 
