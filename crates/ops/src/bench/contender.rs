@@ -44,6 +44,13 @@ impl Contender {
         Ok(all)
     }
 
+    /// Refuses while its connection is held.
+    pub fn admit(&self, context: &Context) -> Result<(), Error> {
+        let own = self.model.connection.as_deref().filter(|_| self.model.base_url.is_none());
+        let connection = self.executor.as_ref().map(|executor| executor.name()).or(own);
+        crate::fleet::hold::admit(&context.store()?, "", connection)
+    }
+
     fn other(mut settings: Settings, name: &str, model: Option<&str>) -> Result<Self, Error> {
         settings.executors.entry(name.into()).or_default().bare = true;
         let executor = Some(tiller_executor::named(name, &settings.executors, model, Default::default())?);

@@ -159,6 +159,7 @@ async fn compete(
     };
     let mut unanswered = 0;
     for (done, (task, standard)) in tasks.iter().cycle().take(total).enumerate() {
+        contender.admit(&arena.context)?;
         let trial = arena.try_out(contender, task, standard).await?;
         arena.say(&format!("{} {}/{total} {trial}", score.name(), done + 1));
         unanswered = if trial.solved.is_none() { unanswered + 1 } else { 0 };
