@@ -30,16 +30,10 @@ impl Fleet {
 
     /// Its sessions run `fix` when a landing comes back to them.
     fn mending(fix: &'static str) -> Self {
-        let respond = move |request: &Value| {
-            // What Tiller has noticed, such as the merge, may come between a prompt and its first step.
-            let mut messages = request["messages"].as_array().unwrap().clone();
-            messages.retain(|it| !it["content"].as_str().is_some_and(|text| text.starts_with("[Tiller]")));
-            let is_setback = |message: &Value| message.to_string().contains("could not land");
-            match (messages.last().is_some_and(is_setback), messages.iter().any(is_setback)) {
-                (true, _) if !fix.is_empty() => shell(fix),
-                (_, true) => say("Done."),
-                _ => obey(&json!({"messages": messages})),
-            }
+        let respond = move |request: &Value| match latest_prompt(request) {
+            (prompt, _) if !prompt.contains("could not land") => obey(request),
+            (_, 0) if !fix.is_empty() => shell(fix),
+            _ => say("Done."),
         };
         Self { model: Model::responding(respond), ..Self::new() }.with_settings("memory.recall = false")
     }

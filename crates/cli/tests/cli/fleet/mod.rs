@@ -24,20 +24,21 @@ pub struct Fleet {
     pub model: Model,
 }
 
-pub fn obey(request: &Value) -> Step {
+/// With how many calls have been answered since. A finding can come at any step, and is no prompt.
+fn latest_prompt(request: &Value) -> (&str, usize) {
     let messages = request["messages"].as_array().unwrap();
-    // News of a person's edit follows the prompt, if the node has sensed it in time.
-    let is_news = |text: &str| {
-        text.starts_with("[Tiller]") && text.contains("outside this session") && !text.contains("\n\n")
-    };
     let is_prompt =
-        |message: &Value| message["role"] == "user" && !is_news(message["content"].as_str().unwrap());
+        |it: &Value| it["role"] == "user" && !it["content"].as_str().unwrap().starts_with("[Tiller]");
     let at = messages.iter().rposition(is_prompt).unwrap();
-    let done = messages[at..].iter().filter(|message| message["role"] == "tool").count();
-    // A finding may come before the prompt or after it.
-    let mut paragraphs = messages[at]["content"].as_str().unwrap().rsplit("\n\n");
-    let prompt = paragraphs.find(|text| !text.starts_with("[Tiller]")).unwrap_or_default();
-    match prompt.lines().nth(done).filter(|_| !prompt.starts_with("Go on")) {
+    (
+        messages[at]["content"].as_str().unwrap(),
+        messages[at..].iter().filter(|it| it["role"] == "tool").count(),
+    )
+}
+
+pub fn obey(request: &Value) -> Step {
+    let (prompt, done) = latest_prompt(request);
+    match prompt.rsplit("\n\n").next().unwrap().lines().nth(done).filter(|_| !prompt.starts_with("Go on")) {
         Some(job) if job.ends_with(" &") => {
             call("shell", json!({"command": job.trim_end_matches('&'), "background": true}))
         }
