@@ -29,8 +29,8 @@ impl Session {
         intake: Intake<'_>,
     ) -> Result<(TurnResult, Option<String>), AgentError> {
         let mut turn = Turn::begin(self, order).await?;
-        let front = turn.host.front.clone();
-        let verdict = Verdict::of(front.unless_stopped(turn.take_in(intake)).await);
+        let (front, controls) = (turn.host.front.clone(), turn.controls.clone());
+        let verdict = crate::turn::unless_ended(&front, &controls, turn.take_in(intake)).await;
         let feedback = verdict.feedback();
         Ok((turn.end(self, verdict).await?, feedback))
     }

@@ -95,15 +95,24 @@ impl Session {
     pub async fn turn(&mut self, order: Order) -> Result<TurnResult, AgentError> {
         let mut turn = Turn::begin(self, order).await?;
         let (front, controls) = (turn.host.front.clone(), turn.controls.clone());
-        let reached = tokio::select! {
-            biased;
-            Some(halt) = controls.until_halted() => Ok(match halt {
-                Halt::Failed(reason) => Verdict::Failed(Failure::stopped(reason)),
-                Halt::Interrupted(_) => Verdict::Interrupted,
-            }),
-            reached = front.unless_stopped(turn.reach_verdict(self)) => reached,
-        };
-        turn.end(self, Verdict::of(reached)).await
+        let verdict = unless_ended(&front, &controls, turn.reach_verdict(self)).await;
+        turn.end(self, verdict).await
+    }
+}
+
+/// The verdict that `work` reaches, or that of the interrupt or the halt that comes first.
+pub(crate) async fn unless_ended(
+    front: &Front,
+    controls: &Controls,
+    work: impl Future<Output = Result<Verdict, AgentError>>,
+) -> Verdict {
+    tokio::select! {
+        biased;
+        Some(halt) = controls.until_halted() => match halt {
+            Halt::Failed(reason) => Verdict::Failed(Failure::stopped(reason)),
+            Halt::Interrupted(_) => Verdict::Interrupted,
+        },
+        reached = front.unless_stopped(work) => Verdict::of(reached),
     }
 }
 

@@ -18,7 +18,7 @@ use tiller_core::report::CheckReport;
 use tiller_core::settings::{Layer, Settings};
 use tiller_core::standing::Wish;
 use tiller_host::Running;
-use tiller_store::{Member, Store};
+use tiller_store::{Member, Store, project_of};
 use tiller_workspace::Jail;
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -198,10 +198,8 @@ impl OpenSession {
 
     /// A turn in this process.
     pub(crate) async fn work(&self, order: Order) -> Result<TurnResult, Error> {
-        let (host, executor) = (self.host(), self.executor());
-        let connection = account::of(&host.store, &host.settings, &executor, self.id().as_ref())?;
-        let (project, connection) = (tiller_store::project_of(&host.workspace), connection.as_deref());
-        hold::admit(&host.store, &project, connection)?;
+        let (host, executor, connection) = (self.host(), self.executor(), self.unheld_connection()?);
+        let connection = connection.as_deref();
         let is_handed_one = connection != Some(&executor);
         account::program::vet(&self.context, &host.settings, &executor, &host.workspace, is_handed_one)
             .await?;
@@ -211,22 +209,34 @@ impl OpenSession {
         }
         // A request beside the warm-up would go to another slot, and read the same prefix again.
         drop(self.context.front.unless_stopped(async { Ok::<_, Error>(self.warming.lock().await) }).await?);
+        let result = self.braked(connection, self.recollection.turn(&self.host(), &mut agent, order)).await?;
+        self.id.replace(agent.id().cloned());
+        crate::share::after_turn(&self.host()).await;
+        Ok(result?)
+    }
+
+    /// The session's connection, unless a hold refuses it new work.
+    fn unheld_connection(&self) -> Result<Option<String>, Error> {
+        let host = self.host();
+        let connection = account::of(&host.store, &host.settings, &self.executor(), self.id().as_ref())?;
+        hold::admit(&host.store, &project_of(&host.workspace), connection.as_deref()).map(|()| connection)
+    }
+
+    /// Runs a turn, which a hold that stops work interrupts.
+    async fn braked<T>(&self, connection: Option<&str>, turn: impl Future<Output = T>) -> Result<T, Error> {
         // The node tells its own sessions of a hold.
-        let is_told = self.in_node()?.is_some();
+        let (host, is_told) = (self.host(), self.in_node()?.is_some());
         let brake = async {
+            let project = project_of(&host.workspace);
             loop {
                 self.controls.interrupt(hold::until_stopping(&host.store, &project, connection).await);
             }
         };
-        let served = self.host();
-        let result = tokio::select! {
+        tokio::select! {
             biased;
-            result = self.recollection.turn(&served, &mut agent, order) => result,
+            ended = turn => Ok(ended),
             never = brake, if !is_told => never,
-        };
-        self.id.replace(agent.id().cloned());
-        crate::share::after_turn(&self.host()).await;
-        Ok(result?)
+        }
     }
 
     /// A turn whose work was done elsewhere. Also gives what a model would be told of its failure.
@@ -236,16 +246,17 @@ impl OpenSession {
         intake: Intake<'_>,
     ) -> Result<(TurnResult, Option<String>), Error> {
         let host = self.host();
-        hold::admit(&host.store, &tiller_store::project_of(&host.workspace), None)?;
+        hold::admit(&host.store, &project_of(&host.workspace), None)?;
         self.start().await?;
-        let taken = self.agent().await?.take_in(order, intake).await;
+        let taken = self.braked(None, self.agent().await?.take_in(order, intake)).await?;
         crate::share::after_turn(&host).await;
         Ok(taken?)
     }
 
     /// Has a local server read the start of the next request while the person types.
     pub async fn warm(&self) -> Result<(), Error> {
-        if self.executor() != OWN {
+        // A hold is for the first prompt to report.
+        if self.executor() != OWN || self.unheld_connection().is_err() {
             return Ok(());
         }
         let (warm, _held) = {
@@ -348,6 +359,7 @@ impl OpenSession {
     }
 
     pub async fn compact(&self, focus: &str) -> Result<(), Error> {
+        self.unheld_connection()?;
         Ok(self.served().await?.compact(focus).await?)
     }
 

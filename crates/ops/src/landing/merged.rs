@@ -15,9 +15,9 @@ use tiller_workspace::merge::{Merge, Scratch};
 use tiller_workspace::worktree::Checkout;
 use tiller_workspace::{Lock, WorkspaceError};
 
-use super::Standard;
 use super::queue::Ticket;
 use super::setback::Setback;
+use super::{Standard, Take};
 use crate::{Context, Error, OpenSession, fleet};
 
 /// How often the merge is made afresh because somebody committed to the branch during the check.
@@ -30,6 +30,7 @@ pub(super) struct Lander<'a> {
     /// The one that the session was created in.
     pub checkout: Checkout,
     pub target: String,
+    pub take: Option<Take>,
     pub standard: Standard,
     pub flags: Layer,
 }
@@ -114,7 +115,11 @@ impl Lander<'_> {
         let scratch = self.checkout.scratch(&self.scratch_folder(&ticket.landing.project), &old)?;
         let earlier = self.store.landings_of(&self.id)?;
         let landed = self.latest_in(&earlier, &old)?;
-        let Merge { tree, mut conflicts } = scratch.merge(tip, landed.and_then(|it| it.tip.as_deref()))?;
+        let since = match landed.and_then(|it| it.tip.as_deref()) {
+            None => self.base_to_leave_out(member, &old)?,
+            landed => landed,
+        };
+        let Merge { tree, mut conflicts } = scratch.merge(tip, since)?;
         if conflicts.is_empty() && earlier.iter().any(|it| it.state == LandingState::Conflicted) {
             // No test need read the file in which a marker was left.
             conflicts = self.checkout.marked(&old, &tree)?;
@@ -129,10 +134,11 @@ impl Lander<'_> {
         }
         if tree == self.checkout.tree_of(&old)? {
             ticket.landing.commit = landed.and_then(|it| it.commit.clone()).or(Some(old));
-            return Ok(Some(Ending::of(
-                LandingState::Landed,
-                "the branch has all of its work already".into(),
-            )));
+            let reason = match landed {
+                Some(_) => "it has landed already, and has nothing new since",
+                None => "the branch has all of its work already",
+            };
+            return Ok(Some(Ending::of(LandingState::Landed, reason.into())));
         }
         let (TurnResult { outcome, reason, .. }, feedback) =
             self.judge(member, &scratch, &old, &tree).await?;
@@ -164,6 +170,22 @@ impl Lander<'_> {
             }
             Err(error) => return Err(error.into()),
         })
+    }
+
+    /// A base that the target lacks may be another branch's work, or files that the user has never committed.
+    fn base_to_leave_out<'m>(&self, member: &'m Member, target: &str) -> Result<Option<&'m str>, Error> {
+        let Some(Worktree { base, .. }) = &member.worktree else { return Ok(None) };
+        match self.take {
+            _ if self.checkout.is_ancestor(base, target)? => Ok(None),
+            Some(take) => Ok((take == Take::Own).then_some(base)),
+            None => Err(Error::usage(format!(
+                "the session started from {base:.12}, which {} does not have",
+                self.target
+            ))
+            .hint(
+                "`--take own` lands only what the session changed, and `--take all` what it started from too",
+            )),
+        }
     }
 
     fn scratch_folder(&self, project: &str) -> PathBuf {

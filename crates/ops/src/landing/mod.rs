@@ -24,9 +24,12 @@ use crate::{About, Context, Error, View, fleet};
 pub struct Land {
     /// The session's name, its id, or the start of that
     session: String,
-    /// The branch to advance [default: the one checked out where the session was created]
+    /// The branch to advance [default: the one that is now checked out in the session's project folder]
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
+    /// If the session started from work that the branch lacks: land its own changes only, or all
+    #[arg(long, value_name = "WHAT")]
+    take: Option<Take>,
     /// How often a conflict or a new failure goes back to the session
     #[arg(long, value_name = "N", default_value_t = 2)]
     rounds: u32,
@@ -34,6 +37,12 @@ pub struct Land {
     standard: Standard,
     #[command(flatten)]
     confinement: Confinement,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Take {
+    Own,
+    All,
 }
 
 /// What the merged result is held to.
@@ -63,14 +72,26 @@ impl Operation for Land {
                 .hint("it works in the folder itself, so its changes are there already")
         })?;
         let target = target(&checkout, self.into)?;
+        if member.worktree.as_ref().is_some_and(|own| own.branch == target) {
+            return Err(Error::usage(format!("{target} is the session's own branch"))
+                .hint("name another with --into"));
+        }
         fleet::hold::admit(&store, &member.project, None)?;
         until_rest(context, &member, &self.session).await?;
         if !self.standard.unverified {
             must_be_verified(&store, &member, &self.session)?;
         }
         let flags = self.confinement.flags();
-        let lander =
-            Lander { context, store, id: member.id, checkout, target, standard: self.standard, flags };
+        let lander = Lander {
+            context,
+            store,
+            id: member.id,
+            checkout,
+            target,
+            take: self.take,
+            standard: self.standard,
+            flags,
+        };
         let mut rounds = 0..self.rounds;
         loop {
             let (mut landing, setback) = lander.try_once().await?;

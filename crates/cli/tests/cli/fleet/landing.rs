@@ -117,6 +117,36 @@ fn two_sessions_that_each_pass_but_fail_together_do_not_both_land() {
 }
 
 #[test]
+fn what_a_session_started_from_lands_only_if_that_is_asked_for() {
+    for (take, files) in [("own", "notes.txt\n"), ("all", "draft.txt\nnotes.txt\n")] {
+        let fleet = Fleet::new();
+        fleet.project.sh("git switch -qc draft && touch draft.txt && git add -A && git commit -qm draft");
+        fleet.finish("notes", "touch notes.txt");
+        fleet.project.sh("git switch -q main");
+
+        fleet.land(&["notes"]).refused(64, "main does not have");
+        fleet.land(&["notes", "--into", "tiller/notes"]).refused(64, "own branch");
+        fleet.land(&["notes", "--take", take]).succeeds();
+
+        assert_eq!(fleet.project.sh("git diff --name-only HEAD~1"), files);
+    }
+}
+
+#[test]
+fn a_hold_stops_a_landing_in_its_check() {
+    let (fleet, sleeper) = (Fleet::new(), Sleeper::unique());
+    fleet.finish("notes", "touch notes.txt");
+    let land = ["session", "land", "notes", "--check", &sleeper.to_string()];
+    let landing = Running::start(&mut fleet.project.launcher(&fleet.model, &land));
+    wait_until(|| fleet.landings() == ["checking"]);
+
+    fleet.confirmed(&["hold", "place", "--project", ".", "--stop", "--reason", "enough"]).succeeds();
+
+    assert!([75, 130].contains(&landing.wait().code) && !sleeper.is_running());
+    assert_eq!(fleet.subjects(), ["start"]);
+}
+
+#[test]
 fn a_failure_that_the_session_mends_lands_on_the_next_try() {
     let fleet = Fleet::mending("sed -i s/OLD/NEW/ test_names.py").with_a_clash();
 
