@@ -12,7 +12,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::access::denied;
 use crate::served::Signature;
-use crate::{Context, Entry, Error, Manner, Places, Reply};
+use crate::{Context, Entry, Error, Manner, Places, Reply, audit};
 
 /// A call that comes from another process.
 #[derive(Clone, Serialize, Deserialize)]
@@ -89,11 +89,19 @@ impl Request {
     }
 
     pub(crate) async fn run(self, mut context: Context) -> Result<Reply, Error> {
-        if let Some(credential) = &self.credential {
-            context = context.admitting(credential, Entry::named(&self.operation)?.about)?;
-        }
+        let about = Entry::named(&self.operation)?.about;
         context.retry.piped = self.piped;
-        call(&context, &self.operation, self.arguments).await
+        if let Some(credential) = &self.credential {
+            context = context.admitting(credential, about)?;
+        }
+        let reply = call(&context, about.name, self.arguments).await;
+        // One that changes something has its row already.
+        if let (Some(caller), Err(Error { code: Code::RoleDenied, .. }), false) =
+            (&context.caller, &reply, about.mutates)
+        {
+            audit::note_denial(&context.store()?, &caller.id, about.name)?;
+        }
+        reply
     }
 }
 

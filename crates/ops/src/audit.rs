@@ -61,7 +61,10 @@ pub(crate) async fn keep(
     let folder = folder.map(|given| given.into_iter().flatten().next().unwrap_or(".".as_ref()));
     // A folder that is not there is no project.
     let project = folder.and_then(|it| std::fs::canonicalize(it).ok()).map(|folder| project_of(&folder));
-    if let Err(error) = store.end_command(row, session, project.as_deref(), &result) {
+    let named = json["project"].as_str().or(json["projects"][0].as_str());
+    // A guard's or a hold's project may have been left out, or given as `.`.
+    let result = named.map_or(result.clone(), |project| format!("{result}, in {project}"));
+    if let Err(error) = store.end_command(row, session, named.or(project.as_deref()), &result) {
         tracing::warn!(%error, "the command's result is missing from the audit trail");
     }
     reply

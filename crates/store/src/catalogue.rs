@@ -28,12 +28,12 @@ impl Store {
     /// A session's name counts as its id.
     pub fn look_up(&self, prefix: &str, filter: &Filter) -> Result<Listed, StoreError> {
         let named = self.named(prefix)?;
-        let prefix = named.as_ref().map_or(prefix, |member| &member.id.0);
+        let start = named.as_ref().map_or(prefix, |member| &member.id.0);
         let sql = format!(
             "{LISTED} WHERE id >= ?1 AND id < ?1 || char(1114111) AND {} ORDER BY id LIMIT 6",
             filter.on("id", "id", "active_at")
         );
-        let found = self.with(|db| db.prepare_cached(&sql)?.query_map([prefix], listed)?.collect())?;
+        let found = self.with(|db| db.prepare_cached(&sql)?.query_map([start], listed)?.collect())?;
         the_one(prefix, found, |session| &session.id)
     }
 

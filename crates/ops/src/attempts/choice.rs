@@ -47,8 +47,12 @@ impl Judge<'_> {
                     (attempt.review, attempt.steps) = (Some(review), attempt.steps + turn.steps);
                     attempt.usage += turn.usage;
                 }
-                Err(error) if error.code == Code::Interrupted => {
-                    return Err(error.hint("nothing was applied"));
+                Err(error) if matches!(error.code, Code::Interrupted | Code::RetryLater) => {
+                    let hint = format!(
+                        "nothing was applied; `tiller session diff {}` shows an attempt",
+                        attempt.name
+                    );
+                    return Err(error.hint(hint));
                 }
                 Err(error) => {
                     self.context.notice(&format!("{} has no review: {}", attempt.name, error.message))

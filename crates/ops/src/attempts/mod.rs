@@ -246,10 +246,12 @@ impl Judge<'_> {
                 let member = fleet::find(self.context, &self.store, &attempt.session.0)?;
                 let Worktree { base, branch, .. } =
                     member.worktree.ok_or_else(|| Error::failed("it has no branch"))?;
+                let name = &attempt.name;
                 Box::new(move |_| {
                     checkout.carry(&base, &branch).map_err(|error| {
                         format!(
-                            "the files have changed since, so the work on {branch} was not applied ({error})"
+                            "the files have changed since, so nothing was applied ({error}). Once you have committed, \
+                             `tiller session land {name} --take own` merges the chosen work"
                         )
                     })
                 })

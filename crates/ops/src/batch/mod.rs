@@ -150,7 +150,10 @@ impl Batch {
         let (beside, home) = (self.file.parent().unwrap_or(Path::new("")), std::env::home_dir());
         let place = |task: Task| {
             let folder = task.workspace.as_ref().map_or(self.folder.given().into(), |own| beside.join(own));
-            Ok((task, tiller_workspace::locate(&folder, home.as_deref())?))
+            match (tiller_workspace::locate(&folder, home.as_deref()), &task.workspace) {
+                (Err(error), Some(_)) => Err(Error::usage(format!("{origin}:{}: {error}", task.line))),
+                (found, _) => Ok((task, found?)),
+            }
         };
         file::read(&origin, &text)?.into_iter().map(place).collect()
     }
@@ -160,7 +163,9 @@ impl Batch {
         let (file, mut seen) = (crate::places::real(&self.file), HashMap::new());
         let stem = |(Task { task, name, model, executor, check, base, .. }, workspace): &(Task, PathBuf)| {
             let paths = [&file, workspace].map(|path| path.to_string_lossy());
-            let what = json!(["batch", paths, task, name, model, executor, check, base]).to_string();
+            // An outcome says nothing about another check.
+            let proving = self.proving.clone().or_check(check.clone());
+            let what = json!(["batch", paths, task, name, model, executor, proving, base]).to_string();
             let repeat = *seen.entry(what.clone()).and_modify(|times| *times += 1).or_insert(0);
             format!("{what} {repeat}")
         };
@@ -194,8 +199,8 @@ impl Run<'_> {
             Err(error) => (Outcome::Failed, error.message, 0, Usage::default()),
         };
         self.running.borrow_mut().remove(&id);
-        let session = self.store.member(&id)?.map(|member| member.id);
-        let (line, name) = (task.line, task.name.clone());
+        let (session, name) = self.store.member(&id)?.map(|member| (member.id, member.name)).unzip();
+        let (line, name) = (task.line, name.unwrap_or(task.name.clone()));
         Ok(Item { line, task: gist(&task.task, 200), session, name, outcome, reason, changed, usage })
     }
 
@@ -227,7 +232,12 @@ impl Run<'_> {
                 proving.clone().or_check(task.check.clone()),
                 limits.clone().played_by(Some(&task.player())),
             );
-            let terms = Terms::of(task.name.clone(), &task.task, proving, limits).within(ceilings.clone());
+            // An earlier run of the task may still have its name.
+            let is_taken = task.name.as_ref().map(|name| self.store.named(name)).transpose()?.flatten();
+            let is_taken = is_taken.is_some_and(|other| other.standing.wish != Wish::Archive);
+            let name =
+                task.name.clone().map(|name| if is_taken { format!("{name:.59}-{:.4}", id.0) } else { name });
+            let terms = Terms::of(name, &task.task, proving, limits).within(ceilings.clone());
             self.crew.enlist(Create::of(workspace, task.base.clone(), terms), Some(key)).await?;
         }
         self.running.borrow_mut().insert(id.clone());

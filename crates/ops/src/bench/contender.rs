@@ -27,8 +27,8 @@ impl Contender {
         executors: &[String],
     ) -> Result<Vec<Self>, Error> {
         let mut named: Vec<_> = models.iter().map(|model| (OWN, Some(model.as_str()))).collect();
-        named.extend(executors.iter().map(|given| match given.split_once('=') {
-            Some((executor, model)) => (executor, Some(model)),
+        named.extend(executors.iter().map(|given| match given.rsplit_once('@') {
+            Some((model, executor)) => (executor, Some(model)),
             None => (given.as_str(), None),
         }));
         if named.is_empty() {

@@ -45,7 +45,7 @@ pub struct Bench {
     /// A model to try, as NAME or NAME@CONNECTION; may be repeated [default: the one in use]
     #[arg(short, long, value_name = "NAME")]
     model: Vec<String>,
-    /// Another executor to try, as NAME or NAME=MODEL; may be repeated
+    /// Another executor to try, as NAME or MODEL@NAME; may be repeated
     #[arg(long, value_name = "NAME")]
     executor: Vec<String>,
     /// Take only the tasks whose names hold this text; may be repeated

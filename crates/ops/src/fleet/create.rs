@@ -189,6 +189,7 @@ impl Operation for Create {
         };
         let enlist = || {
             admit(context, &store, &origin, &launch)?;
+            guard::admit_message(context, &store)?;
             store.create_session_as(id.clone(), &workspace, launch.executor())?;
             store.enlist(&id, &origin, worktree.as_ref())?;
             store.appoint(&id, role, parent.map(|parent| &parent.id))?;

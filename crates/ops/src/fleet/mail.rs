@@ -176,7 +176,9 @@ impl Operation for Answer {
         ensure_node(context).await?;
         commit(context, &store, || {
             let inquiry = open(&store, &inquiry.id)?;
-            revise(context, &store, &inquiry.session, None)?;
+            if revise(context, &store, &inquiry.session, None)?.standing.wish != Wish::Run {
+                context.notice(&format!("it reads this after `tiller session resume {}`", inquiry.session));
+            }
             store.answer_question(&inquiry.id, &answer)?;
             let (asked, said) = (quoted(&inquiry.text), quoted(&answer));
             let prompt = format!(

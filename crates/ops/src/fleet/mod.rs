@@ -35,7 +35,7 @@ use tiller_core::spelling::name_of;
 use tiller_core::standing::{Activity, Command, State};
 use tiller_fleet::{Room, bell};
 use tiller_node::Node;
-use tiller_store::{Member, Prompt, Session, Store};
+use tiller_store::{Member, Prompt, Session, Store, StoreError};
 use tokio::sync::watch;
 
 pub(crate) use self::attend::set_up;
@@ -166,8 +166,10 @@ fn admit_work(
 /// Any session that Tiller has run, if it is in a project that the caller may see.
 fn reachable(context: &Context, store: &Store, named: &str) -> Result<Session, Error> {
     let session = store.find_session(named)?;
-    store.look_up(&session.id.0, &context.readable())?;
-    Ok(session)
+    match store.look_up(&session.id.0, &context.readable()) {
+        Err(StoreError::NoSuchSession(_)) => Err(StoreError::NoSuchSession(named.into()).into()),
+        found => Ok(found.map(|_| session)?),
+    }
 }
 
 /// The turn with this id or prefix, unless a session has that name.
@@ -254,7 +256,7 @@ fn check_name(store: &Store, name: &str, owner: Option<&SessionId>) -> Result<()
     }
     match store.named(name)? {
         Some(other) if other.standing.state() != State::Archived && Some(&other.id) != owner => {
-            Err(Error::usage(format!("session {} is named {name}", other.id))
+            Err(Error::usage(format!("another session is named {name}"))
                 .hint("choose another name, or archive that one"))
         }
         _ => Ok(()),

@@ -62,7 +62,12 @@ impl Team<'_> {
                 self.context.phase("implementer, since the tester's tests fail");
                 let prompt = "A tester added tests for the task, and they fail. Correct one only if it asks for \
                               what the task does not.";
-                succeed(standing, self.implement(format!("{prompt}\n{failure}"), false).await?);
+                let mended = self.implement(format!("{prompt}\n{failure}"), false).await?;
+                if mended.outcome == Outcome::Failed {
+                    let before = standing.outcome.name();
+                    self.notes.push(format!("The work was {before} until the tester's tests were added"));
+                }
+                succeed(standing, mended);
             }
             (TurnResult { outcome: Outcome::Unverified, reason, .. }, _)
                 if standing.outcome == Outcome::Verified =>
