@@ -171,7 +171,8 @@ pub fn call(
     // A command that was started from a git hook has these, and they name another repository.
     variables.retain(|name, _| !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().any(|it| name == it));
     let mut bash = Command::new("bash");
-    bash.args(["-c", &script, "tiller", function]).args(arguments).env_clear().envs(variables);
+    // Under sshd, bash would read .bashrc, and what that prints would pass for git's answer.
+    bash.args(["--norc", "-c", &script, "tiller", function]).args(arguments).env_clear().envs(variables);
     // A signal to Tiller's group must not stop git between a checkout's files and its branch.
     bash.process_group(0);
     let output = bash.current_dir(folder).stdin(Stdio::null()).output().map_err(at(folder))?;

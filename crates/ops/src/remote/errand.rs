@@ -58,8 +58,7 @@ impl Errand {
         let plain = environment::get("NO_COLOR").map_or("", |_| "NO_COLOR=1 ");
         let silent = if no_input { "TILLER_NO_INPUT=1 " } else { "" };
         let program = shlex::try_quote(program).map_err(Error::usage)?;
-        // Otherwise each bash that Tiller starts takes itself for sshd's own, and reads .bashrc.
-        Ok(format!("exec env SHLVL=1 {plain}{silent}{program} {FLAG} {}", BASE64_STANDARD.encode(bytes)))
+        Ok(format!("exec env {plain}{silent}{program} {FLAG} {}", BASE64_STANDARD.encode(bytes)))
     }
 
     /// The errand that these arguments hold, if they are one. This process then moves to the folder that it is

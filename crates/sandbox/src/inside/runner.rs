@@ -172,7 +172,7 @@ impl Runner<'_> {
         if self.shell.len() == 1 {
             bash.arg0("bash");
         }
-        bash.args(&self.shell[1..]).args(["-c", "--"]);
+        bash.args(&self.shell[1..]).args(["--norc", "-c", "--"]);
         if script.len() <= LONGEST_ARGUMENT || pipe.is_some() {
             bash.arg(script).stdin(Stdio::null());
         } else {
