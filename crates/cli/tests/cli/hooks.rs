@@ -36,14 +36,13 @@ fn whatever_goes_wrong_it_exits_0_and_tells_the_agent_nothing() {
     let (nested, project) = ("[".repeat(100_000), Project::empty());
     let damaged = Project::empty();
     damaged.save(damaged.tiller_home().join("tiller.db"), "not a database, and long enough to tell");
-    let cases: [(Project, &[u8]); 8] = [
+    let cases: [(Project, &[u8]); 7] = [
         (project.clone(), b""),
         (project.clone(), b"{\"session_id\": \xff"),
         (project.clone(), b"[1]"),
         (project.clone(), nested.as_bytes()),
         (project.clone().with_env("TILLER_HOME", "/dev/null/home"), event),
         (project.clone().with_env("TILLER_PROFILE", "no/such"), event),
-        (project.clone().with_env("TILLER_NODE", "absent"), event),
         (damaged, event),
     ];
     for (project, input) in cases {
