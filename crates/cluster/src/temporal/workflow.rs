@@ -50,7 +50,9 @@ impl Bench {
     ) -> Result<Report, ActivityError> {
         let ((stopper, stop), (tell, mut told)) = (watch::channel(false), oneshot::channel());
         // Nobody listens once the process is ending.
-        std::thread::spawn(move || drop(tell.send((self.0)(Job { task, stop }))));
+        let work = move || drop(tell.send((self.0)(Job { task, stop })));
+        // A turn needs the stack that it would have on a main thread.
+        std::thread::Builder::new().stack_size(8 << 20).spawn(work)?;
         let ending = loop {
             context.record_heartbeat(()).await?;
             tokio::select! {
