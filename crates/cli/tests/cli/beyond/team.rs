@@ -85,6 +85,9 @@ fn two_homes_share_notes_and_metrics() {
         assert_eq!(server.sql("SELECT path, change FROM tiller.changed_files"), "calc.py|changed");
 
         assert_has(&told(&bob, TASK), "The sign was wrong");
+        let session = turns["items"][1]["session"].as_str().unwrap();
+        ann.turn(&Model::scripted([say("VERDICT: APPROVE")]), &["review", "--session", session]).succeeds();
+        assert_eq!(server.sql("SELECT session, verdict FROM tiller.reviews"), format!("{session}|approved"));
         result(&ann, &["undo"]);
         result(&ann, &["memory", "forget", "1"]);
         assert_eq!(result(&bob, &["memory", "list", "--team"])["items"], json!([]));
