@@ -69,6 +69,8 @@ impl Dashboard {
 /// It is to get a link of its own, so that the one that is printed stays good.
 fn open(context: &Context, browser: &str, link: &str) {
     let mut open = Command::new(browser);
+    // Otherwise it is hung up on when the terminal closes, which may be at once.
+    std::os::unix::process::CommandExt::process_group(&mut open, 0);
     if let Err(error) =
         open.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
     {
